@@ -1,0 +1,1 @@
+"""A Hydra-driven launcher for distributed GFlowNet and RL jobs."""

@@ -1,0 +1,1 @@
+"""Environments, rewards, score tables and exact evaluation."""

@@ -1,0 +1,1 @@
+"""Where a run's numbers go: the console, its folder, wandb and reports."""
