@@ -55,7 +55,8 @@ class Recorder:
                 disable_git=True,
                 save_code=False,
                 x_stats_pid=os.getppid(),
-                x_stats_coreweave_metadata_base_url="",
+                # Nothing listens on port 0. By default wandb may query a cloud's metadata address.
+                x_stats_coreweave_metadata_base_url="http://127.0.0.1:0",
                 x_transaction_log_flush_interval=FLUSH_SECONDS,
             ),
         )
