@@ -84,8 +84,7 @@ class Recorder:
     def finish(self, exit_code: int, seconds: float) -> Answer:
         """End the run. Wait for a slow server for `seconds`, but not for a failing one."""
         run, give_up_at = self._run, time.monotonic() + seconds
-        folder, offline = Path(run.settings.sync_dir), run.offline
-        url = None if offline else run.url
+        folder = Path(run.settings.sync_dir)
         finishing = threading.Thread(target=run.finish, args=(exit_code,), daemon=True)
         finishing.start()
         trouble = None
@@ -97,9 +96,7 @@ class Recorder:
             trouble = "no answer in time" if time.monotonic() > give_up_at else self._outage()
         # A resumed run has a folder for each start. wandb skips those it has synced before.
         unsynced = {*folder.parent.glob("offline-run-*"), *([folder] if trouble else [])}
-        return Answer(
-            trouble=trouble, url=url, unsynced=sorted(map(str, unsynced)), reusable=not trouble
-        )
+        return Answer(trouble=trouble, unsynced=sorted(map(str, unsynced)), reusable=not trouble)
 
     def shut_down(self) -> None:
         """Stop wandb's service. A run that is still open has lost its job, and has failed."""

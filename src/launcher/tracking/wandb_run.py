@@ -29,6 +29,10 @@ BATCH_ITEMS = 500
 ANSWER_SECONDS = 60.0
 # How long `close` may take. A job that failed or was told to stop has no time to spare.
 PATIENCE_SECONDS = {"finished": 60.0, "stopped": 10.0, "failed": 10.0}
+# The part of that patience which is kept for ending the run.
+FINISH_SECONDS = 4.0
+# 255 is what wandb itself records for an interrupted run.
+EXIT_CODES = {"finished": 0, "stopped": 255, "failed": 1}
 
 
 class WandbRun:
@@ -102,13 +106,16 @@ class WandbRun:
         if not self._accepting:
             return
         self._accepting = False
-        now, patience = time.monotonic(), PATIENCE_SECONDS.get(status, PATIENCE_SECONDS["failed"])
-        self._exit_code = 1 if status == "failed" else 0
+        status = status if status in EXIT_CODES else "failed"
+        now, patience = time.monotonic(), PATIENCE_SECONDS[status]
+        self._exit_code = EXIT_CODES[status]
         self._close_by = now + patience
         # Leave half of the time for writing the run offline.
         self._fall_back_by = now + patience / 2
         self._closing.set()
         self._thread.join(patience + 1)
+        if self._thread.is_alive() and (worker := self._worker):
+            worker.kill()
 
     def _serve(self) -> None:
         try:
@@ -136,6 +143,8 @@ class WandbRun:
 
     def _send_queue(self) -> None:
         while True:
+            if time.monotonic() > self._close_by - FINISH_SECONDS:
+                self._drop_backlog()
             # An empty batch is sent too: its answer is how an outage gets noticed.
             batch = [self._queue.popleft() for _ in range(min(len(self._queue), BATCH_ITEMS))]
             try:
@@ -145,6 +154,16 @@ class WandbRun:
                 self._call("record", batch)
             if len(batch) < BATCH_ITEMS:
                 return
+
+    def _drop_backlog(self) -> None:
+        """Keep the latest batch only, so that the run still ends on its final values."""
+        if (excess := len(self._queue) - BATCH_ITEMS) > 0:
+            for _ in range(excess):
+                self._queue.popleft()
+            logger.warning(
+                "wandb fell behind and lacks %d rows, which metrics.jsonl has. Raise log.every.",
+                excess,
+            )
 
     def _finish(self) -> None:
         assert self._worker
@@ -158,8 +177,6 @@ class WandbRun:
         self._worker = None
         if ending.unsynced:
             logger.info("To upload this run to wandb: wandb sync %s", shlex.join(ending.unsynced))
-        elif ending.url:
-            logger.info("wandb: %s", ending.url)
 
     def _fall_back(self, error: WorkerError) -> None:
         """Go on offline in a new worker, since the old one may be stuck anywhere."""
