@@ -51,10 +51,10 @@ def parse_scores(cells: pl.DataFrame, source: Source) -> pl.DataFrame:
 
 
 def _parse_local(cells: pl.DataFrame, source: Source) -> pl.Series:
-    """Read decimal commas, thousands marks and percentages."""
+    """Read decimal commas, thousands marks, percentages and accountants' negatives."""
     plain_text = TEXT.str.replace_many(list(_PLAIN_FORMS), list(_PLAIN_FORMS.values()))
     column = cells.select("line", "text", digits=pl.when(~is_missing(TEXT)).then(plain_text))
-    column = _expand_percentages(column, source)
+    column = _expand_percentages(_move_signs(column, source), source)
     column = column.with_columns(
         point=_DIGITS.str.contains(_number(".")), comma=_DIGITS.str.contains(_number(","))
     )
@@ -67,6 +67,19 @@ def _parse_local(cells: pl.DataFrame, source: Source) -> pl.Series:
     mark = _decimal_mark(column, source)
     digits = _DIGITS.str.replace_many([" ", _THOUSANDS_MARK[mark], mark], ["", "", "."])
     return column.select(digits.cast(pl.Float64)).to_series()
+
+
+def _move_signs(column: pl.DataFrame, source: Source) -> pl.DataFrame:
+    """Rewrite 0.5- and (0.5) as -0.5."""
+    column = column.with_columns(_DIGITS.str.replace(r"^([0-9].*)-$", "-${1}"))
+    in_brackets = r"^\(([0-9].*)\)$"
+    bracketed = _first(column, _DIGITS.str.contains(in_brackets))
+    # Beside minus signs, brackets mean something else, such as an uncertain reading.
+    if not bracketed or _first(column, _DIGITS.str.starts_with("-")):
+        return column
+    line, text = bracketed
+    source.warn(f"read scores in brackets as negative, such as {text} ({source.unit} {line}).")
+    return column.with_columns(_DIGITS.str.replace(in_brackets, "-${1}"))
 
 
 def _expand_percentages(column: pl.DataFrame, source: Source) -> pl.DataFrame:

@@ -51,6 +51,8 @@ def _find_sheet(
                 found.append((name, text, line))
                 break
             seen.append(row)
+    if not found and not any(map(any, seen)):
+        raise source.error("every visible sheet is empty. Unhide or add the one with the table.")
     if not found:
         raise columns.not_found(seen, source)
     if len(found) > 1:
