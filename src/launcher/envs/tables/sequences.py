@@ -70,7 +70,7 @@ def _warn_of_strays(measurements: pl.DataFrame, source: Source) -> None:
 
 def combine_repeats(measurements: pl.DataFrame, source: Source) -> pl.DataFrame:
     """Return (sequence, mean score) in dictionary order."""
-    rows = measurements.sort("sequence")
+    rows = measurements.sort("sequence", "score")
     is_first = rows.select(_SEQUENCE.ne_missing(_SEQUENCE.shift())).to_series()
     if is_first.all():
         return rows.drop("line")
@@ -79,7 +79,7 @@ def combine_repeats(measurements: pl.DataFrame, source: Source) -> pl.DataFrame:
     sizes = np.diff(starts, append=len(rows))
     # Summing in ascending order makes the rounding independent of the file's row order, and
     # summing the excess over the least leaves a score that was merely copied exactly as it was.
-    scores = rows.select(SCORE.sort_by(is_first.cum_sum(), SCORE)).to_series().to_numpy()
+    scores = rows["score"].to_numpy()
     least = scores[starts]
     means = least + np.add.reduceat((scores - least.repeat(sizes)) / sizes.repeat(sizes), starts)
 
