@@ -22,6 +22,7 @@ class WandbStandIn:
         self.upserts: list[dict[str, Any]] = []
         self.history: list[dict[str, Any]] = []
         self.exit_codes: list[int] = []
+        self.views: list[dict[str, Any]] = []
         self._closed = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.stand_in = self
@@ -31,7 +32,8 @@ class WandbStandIn:
             "WANDB_BASE_URL": self.url,
             "WANDB_API_KEY": "0" * 40,
             "WANDB_MODE": "online",
-            "WANDB_X_FILE_STREAM_TRANSMIT_INTERVAL": "0.1",
+            # The shortest that wandb honours. Its default is 15 seconds.
+            "WANDB_X_FILE_STREAM_TRANSMIT_INTERVAL": "1",
             "no_proxy": "127.0.0.1",
             "NO_PROXY": "127.0.0.1",
         }
@@ -69,6 +71,11 @@ class WandbStandIn:
             project = {"id": "p", "name": first["project"], "entity": {"id": "e", "name": "team"}}
             bucket = {"id": "b", "name": variables.get("name"), "project": project}
             return {"upsertBucket": {"bucket": bucket, "inserted": True}}
+        if "upsertView" in query:
+            self.views.append(variables)
+            return {
+                "upsertView": {"view": {"id": "v", "name": variables["name"]}, "inserted": True}
+            }
         if "RunResumeStatus" in query:
             return {"model": {"id": "p", "name": "p", "bucket": self._earlier_run(variables)}}
         if "createRunFiles" in query:
