@@ -17,6 +17,7 @@ Point = tuple[float, float]
 COLOURS = ("#2f7ed8", "#e8772e", "#1b9e77", "#c0559f", "#c9a200", "#56b4e9", "#8a6fd6", "#d6454f")
 GREY = "#9aa3af"
 MAX_POINTS = 200
+PROGRESS = "trajectories"
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def lay_out(
     title: str,
     series: Sequence[Series],
     *,
-    x_label: str = "trajectories",
+    x_label: str = PROGRESS,
     note: str = "",
     may_be_log: bool = False,
     from_zero: bool = False,
@@ -70,9 +71,9 @@ def lay_out(
     xs = [x for each in series for x, _ in each.points]
     ys = [y for each in series for _, y in each.points]
     ys += [y for each in series for bounds in each.spread for y in bounds]
-    log = may_be_log and min(ys) > 0 and max(ys) > 50 * min(ys)
-    x_axis = _Axis(min(xs), max(xs), Chart.left, Chart.right)
     lowest = min(0, *ys) if from_zero else min(ys)
+    log = may_be_log and lowest > 0 and max(ys) > 50 * lowest
+    x_axis = _Axis(0 if x_label == PROGRESS else min(xs), max(xs), Chart.left, Chart.right)
     y_axis = _Axis(lowest, max(ys), Chart.bottom, Chart.top, log=log, margin=not from_zero)
 
     lines = []

@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any
 
 import wandb
-from wandb.proto import wandb_internal_pb2 as records
+from wandb.proto import wandb_internal_pb2
 from wandb.sdk.lib import wbauth
 
 from launcher.tracking import wandb_pictures
+from launcher.tracking.charts import PROGRESS
 from launcher.tracking.wandb_process import Answer
 
-X_AXIS = "trajectories"
 PING_SECONDS = 3.0
 INIT_SECONDS = 20.0
 # Uploads that have been failing for this long are an outage. A single retry is routine.
@@ -60,9 +60,9 @@ class Recorder:
                 x_transaction_log_flush_interval=FLUSH_SECONDS,
             ),
         )
-        self._run.define_metric(X_AXIS)
-        self._run.define_metric("*", step_metric=X_AXIS)
-        self._next_step = self._run.step
+        self._run.define_metric(PROGRESS)
+        self._run.define_metric("*", step_metric=PROGRESS)
+        self._next_step = 0
         self._failing_since = None
         return Answer(trouble=trouble, url=self._run.url if online else None)
 
@@ -104,8 +104,8 @@ class Recorder:
 
     def _log(self, values: dict[str, Any]) -> None:
         # Offline, wandb's own count restarts on resume, and the parts would collide when synced.
-        # It drops a step that goes backwards, as a resumed run's first rows may.
-        step = max(self._next_step, int(values.get(X_AXIS) or 0))
+        # Online, this step also makes it skip the rows that a resumed run repeats.
+        step = max(self._next_step, int(values.get(PROGRESS) or 0))
         self._run.log(values, step=step, commit=True)
         self._next_step = step + 1
 
@@ -118,24 +118,26 @@ class Recorder:
     def _outage(self) -> str | None:
         """Return the server's error if uploads keep failing.
 
-        wandb goes on writing to disk and retrying, so the run recovers by itself if the server
-        does. It tells of the failure only through this request, which drives its own spinner.
+        wandb goes on writing to disk and retrying, so the run recovers if the server does.
         """
-        interface = self._run._interface
-        if self._run.settings.mode == "offline" or interface is None:
-            return None
-        request = records.Request(operations=records.OperationStatsRequest())
-        try:
-            result = interface._deliver(records.Record(request=request)).wait_or(timeout=1)
-        except Exception:
-            return None
-        operations = result.response.operations_response.operation_stats.operations
-        error = next((each.error_status for each in operations if each.error_status), None)
+        error = None if self._run.settings.mode == "offline" else _upload_error(self._run)
         if error is None:
             self._failing_since = None
             return None
         self._failing_since = self._failing_since or time.monotonic()
         return error if time.monotonic() - self._failing_since > OUTAGE_SECONDS else None
+
+
+def _upload_error(run: Any) -> str | None:
+    """Ask what wandb's own spinner asks. The request is not public, so its failure is no error."""
+    records: Any = wandb_internal_pb2
+    try:
+        request = records.Request(operations=records.OperationStatsRequest())
+        result = run._interface._deliver(records.Record(request=request)).wait_or(timeout=1)
+        operations = result.response.operations_response.operation_stats.operations
+        return next((each.error_status for each in operations if each.error_status), None)
+    except Exception:
+        return None
 
 
 def _can_go_online(mode: str) -> tuple[bool, str | None]:

@@ -50,7 +50,7 @@ def write_sweep_page(sweep: Sweep) -> Path:
 
 
 def _charts(metric: str, configurations: Sequence[tuple[Configuration, str]]) -> list[Chart]:
-    series: dict[str, list[Series]] = {metric: []}
+    series: dict[str, list[Series]] = defaultdict(list)
     # The best is drawn last, on top.
     for configuration, colour in reversed(configurations):
         over_seeds: dict[str, list[Sequence[Point]]] = defaultdict(list)
@@ -60,12 +60,9 @@ def _charts(metric: str, configurations: Sequence[tuple[Configuration, str]]) ->
                 if name == metric or COMPARED.match(name):
                     over_seeds[name].append(thinned(name, sorted(points)).points)
         for name, curves in over_seeds.items():
-            series.setdefault(name, []).append(mean_curve(configuration.label, curves, colour))
-    return [
-        lay_out(name, members, may_be_log=shrinks_to_zero(name))
-        for name, members in series.items()
-        if members
-    ]
+            series[name].append(mean_curve(configuration.label, curves, colour))
+    names = sorted(series, key=lambda name: (name != metric, name.startswith("time/"), name))
+    return [lay_out(name, series[name], may_be_log=shrinks_to_zero(name)) for name in names]
 
 
 def _link(sweep: Sweep, job: JobRow) -> str | None:
