@@ -58,8 +58,10 @@ class WandbStandIn:
         return {}
 
     def _stream(self, request: dict[str, Any]) -> dict[str, Any]:
-        lines = request.get("files", {}).get("wandb-history.jsonl", {}).get("content", [])
-        self.history.extend(map(json.loads, lines))
+        if chunk := request.get("files", {}).get("wandb-history.jsonl"):
+            # A chunk says at which line it starts, so one that is sent again replaces itself.
+            start, lines = chunk["offset"], chunk["content"]
+            self.history[start : start + len(lines)] = map(json.loads, lines)
         if request.get("complete"):
             self.exit_codes.append(request.get("exitcode", 0))
         return {}

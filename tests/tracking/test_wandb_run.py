@@ -90,6 +90,12 @@ def sync_command(caplog):
     return shlex.split(caplog.messages[-1].partition(": ")[2])
 
 
+def sync_as_told(caplog, folder):
+    environment = {**os.environ, "WANDB_CACHE_DIR": str(folder)}
+    command = [sys.executable, "-m", *sync_command(caplog)]
+    subprocess.run(command, cwd=folder, env=environment, check=True, timeout=120)
+
+
 @pytest.fixture(autouse=True)
 def hear_information(caplog):
     caplog.set_level(logging.INFO, "launcher")
@@ -200,7 +206,10 @@ def test_a_checkpoint_is_kept_although_it_is_pruned_at_once(tmp_path):
     assert artifact["10.pt"].is_relative_to(tmp_path / "wandb")
 
 
-def test_each_job_of_a_sweep_is_its_own_run_and_leaves_nothing_open(tmp_path):
+def test_each_job_of_a_sweep_is_its_own_run_and_leaves_nothing_open(tmp_path, monkeypatch):
+    # New circumstances get a new worker, which is far from the end of its service.
+    monkeypatch.setenv("WANDB_NOTES", "a sweep")
+
     def run_job(number):
         run = start(tmp_path / f"{number:02}", run_id=f"job{number}")
         log_iterations(run, number + 1, number + 1)
@@ -209,7 +218,7 @@ def test_each_job_of_a_sweep_is_its_own_run_and_leaves_nothing_open(tmp_path):
         return worker.pid, threading.active_count(), psutil.Process().num_fds(), worker.num_fds()
 
     first, *_, last = (run_job(number) for number in range(12))
-    assert last[0] == first[0]
+    assert last[0] == first[0], "the jobs share one worker"
     assert all(later <= earlier for later, earlier in zip(last[1:], first[1:], strict=True))
     assert [(saved.id, iterations(saved.history)) for saved in read_runs(tmp_path)] == [
         (f"job{number}", [number + 1]) for number in range(12)
@@ -288,9 +297,7 @@ def test_an_outage_at_the_start_loses_no_row_and_the_parts_sync_later(tmp_path, 
         assert "503" in warning
 
     server.down = False
-    environment = {**os.environ, "WANDB_CACHE_DIR": str(tmp_path)}
-    command = [sys.executable, "-m", *sync_command(caplog)]
-    subprocess.run(command, cwd=tmp_path, env=environment, check=True, timeout=120)
+    sync_as_told(caplog, tmp_path)
     assert iterations(server.history) == [1, 2, 3, 4, 5]
     assert [row["_step"] for row in server.history] == [16, 32, 48, 64, 80]
 
@@ -309,7 +316,12 @@ def test_an_outage_mid_run_warns_once_and_loses_no_row(tmp_path, server, caplog)
     assert (iterations(saved.history), saved.exit_code) == ([1, 2, 3, 4, 5, 6], 1)
     (warning,) = warnings(caplog)
     assert "503" in warning
-    assert sync_command(caplog) == ["wandb", "sync", str(saved.path.parent)]
+
+    server.down = False
+    sync_as_told(caplog, tmp_path)
+    # wandb sends the whole run again, the rows from before the outage under the same steps.
+    by_step = {row["_step"]: row for row in server.history}
+    assert iterations(by_step.values()) == [1, 2, 3, 4, 5, 6]
 
 
 @pytest.mark.extended
@@ -340,9 +352,11 @@ def test_signals_to_the_group_reach_the_job_and_spare_wandb(tmp_path, waiting_jo
 def test_wandb_does_not_outlive_a_killed_job(tmp_path, waiting_job):
     helpers = psutil.Process(waiting_job.pid).children(recursive=True)
     assert len(helpers) >= 2
+    scratch = Path(helpers[0].environ()["TMPDIR"])
     waiting_job.kill()
     wait_until(lambda: not any(map(alive, helpers)))
     assert iterations(read_runs(tmp_path)[0].history) == [1]
+    assert not scratch.exists()
 
 
 def test_a_forkserver_child_records_its_run(tmp_path):

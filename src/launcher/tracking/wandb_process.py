@@ -6,8 +6,10 @@ and block where nothing can interrupt it. A process of its own can be given up o
 
 import contextlib
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -16,6 +18,8 @@ from typing import Any, ClassVar
 
 POLL_SECONDS = 0.1
 EXIT_SECONDS = 2.0
+# wandb keeps about 40 KB of every run that it has finished.
+RUNS_PER_WORKER = 100
 
 
 class WorkerError(Exception):
@@ -31,8 +35,8 @@ class Answer:
     trouble: str | None = None
     url: str | None = None
     omissions: list[str] = field(default_factory=list)
-    # After `finish`: the folders for `wandb sync`, and whether the worker can take another run.
-    unsynced: list[str] = field(default_factory=list)
+    # After `finish`: what `wandb sync` has left to do, and whether the worker can take a new run.
+    sync_arguments: list[str] = field(default_factory=list)
     reusable: bool = True
 
 
@@ -43,14 +47,17 @@ class WorkerProcess:
 
     def __init__(self) -> None:
         self._context = _context()
+        self._runs = 0
         self._connection, theirs = Pipe()
-        environment = {"WANDB_ERROR_REPORTING": "false", **os.environ}
+        # wandb leaves temporary files behind unless it exits at leisure.
+        self._scratch = tempfile.mkdtemp(prefix="wandb-")
+        environment = {"WANDB_ERROR_REPORTING": "false", **os.environ, "TMPDIR": self._scratch}
         # The worker starts its own service, so that killing it disturbs no other run.
         environment.pop("WANDB_SERVICE", None)
-        module = "launcher.tracking.wandb_worker"
+        arguments = [str(theirs.fileno()), str(os.getpid()), self._scratch]
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-m", module, str(theirs.fileno()), str(os.getpid())],
+                [sys.executable, "-m", "launcher.tracking.wandb_worker", *arguments],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
@@ -74,10 +81,11 @@ class WorkerProcess:
         return cls()
 
     def release(self) -> None:
+        self._runs += 1
         with self._idle_lock:
-            kept = self._idle.setdefault(os.getpid(), self)
-        if kept is not self:
-            self._finalizer()
+            if self._runs < RUNS_PER_WORKER and self._idle.setdefault(os.getpid(), self) is self:
+                return
+        self._finalizer()
 
     def call(self, method: str, *arguments: Any, expired: Callable[[], bool]) -> Answer:
         """Run a method of the worker's `Recorder`, and wait for it until `expired()`."""
@@ -107,6 +115,7 @@ class WorkerProcess:
             self._process.wait(EXIT_SECONDS)
         self._process.kill()
         self._process.wait()
+        shutil.rmtree(self._scratch, ignore_errors=True)
 
 
 def _context() -> dict[str, str]:

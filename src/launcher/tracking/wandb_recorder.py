@@ -43,7 +43,8 @@ class Recorder:
             **identity,
             dir=folder,
             mode="online" if online else "offline",
-            resume="allow" if online else None,
+            # Offline too: without it, syncing a later part of a run overwrites the earlier rows.
+            resume="allow",
             settings=wandb.Settings(
                 silent=True,
                 console="off",
@@ -95,8 +96,10 @@ class Recorder:
                 break
             trouble = "no answer in time" if time.monotonic() > give_up_at else self._outage()
         # A resumed run has a folder for each start. wandb skips those it has synced before.
-        unsynced = {*folder.parent.glob("offline-run-*"), *([folder] if trouble else [])}
-        return Answer(trouble=trouble, unsynced=sorted(map(str, unsynced)), reusable=not trouble)
+        to_sync = sorted(map(str, folder.parent.glob("offline-run-*")))
+        if trouble and str(folder) not in to_sync:
+            to_sync = ["--no-skip-online", *to_sync, str(folder)]
+        return Answer(trouble=trouble, sync_arguments=to_sync, reusable=not trouble)
 
     def shut_down(self) -> None:
         """Stop wandb's service. A run that is still open has lost its job, and has failed."""

@@ -175,8 +175,9 @@ class WandbRun:
         else:
             self._worker.kill()
         self._worker = None
-        if ending.unsynced:
-            logger.info("To upload this run to wandb: wandb sync %s", shlex.join(ending.unsynced))
+        if ending.sync_arguments:
+            command = shlex.join(["wandb", "sync", *ending.sync_arguments])
+            logger.info("To upload this run to wandb: %s", command)
 
     def _fall_back(self, error: WorkerError) -> None:
         """Go on offline in a new worker, since the old one may be stuck anywhere."""

@@ -2,11 +2,13 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import sys
 import threading
 import time
 from multiprocessing.connection import Connection
+from typing import NoReturn
 
 from launcher.tracking.wandb_process import EXIT_SECONDS, POLL_SECONDS, Answer
 
@@ -27,25 +29,30 @@ def serve(connection: Connection) -> None:
     recorder.shut_down()
 
 
-def exit_after(parent: int) -> None:
+def exit_after(parent: int, scratch: str) -> None:
     """Give `serve` a moment to close the run of a killed parent, then exit whatever it does."""
     while os.getppid() == parent:
         time.sleep(POLL_SECONDS)
     time.sleep(EXIT_SECONDS)
-    os._exit(1)
+    exit_now(scratch)
+
+
+def exit_now(scratch: str) -> NoReturn:
+    """Skip wandb's exit hooks, which would wait for the server without limit."""
+    shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(0)
 
 
 def main() -> None:
-    descriptor, parent = map(int, sys.argv[1:])
+    descriptor, parent, scratch = sys.argv[1:]
     # Slurm signals every process of a job. The parent decides when this one ends.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2):
         signal.signal(number, signal.SIG_IGN)
-    threading.Thread(target=exit_after, args=(parent,), daemon=True).start()
+    threading.Thread(target=exit_after, args=(int(parent), scratch), daemon=True).start()
     try:
-        serve(Connection(descriptor))
+        serve(Connection(int(descriptor)))
     finally:
-        # wandb's exit hooks would wait for the server, without limit.
-        os._exit(0)
+        exit_now(scratch)
 
 
 if __name__ == "__main__":
