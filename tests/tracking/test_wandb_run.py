@@ -194,6 +194,15 @@ def test_a_bad_snapshot_or_checkpoint_costs_no_row(tmp_path, caplog):
     assert len(warnings(caplog)) == 2
 
 
+def test_a_folder_that_cannot_be_written_costs_one_warning(tmp_path, caplog):
+    (tmp_path / "wandb").write_text("a file in the way")
+    run = start(tmp_path)
+    log_iterations(run, 1, 2)
+    run.close("finished")
+    (warning,) = warnings(caplog)
+    assert "stopped recording" in warning
+
+
 def test_a_checkpoint_is_kept_although_it_is_pruned_at_once(tmp_path):
     run = start(tmp_path)
     checkpoint = tmp_path / "10.pt"

@@ -185,10 +185,10 @@ class WandbRun:
             raise error
         assert self._worker
         self._fell_back = True
-        self._warn_once(str(error))
         self._worker.kill()
         self._worker = WorkerProcess.acquire()
         self._call("open", self._folder, "offline", self._identity)
+        self._warn_once(str(error))
 
     def _call(self, method: str, *arguments: Any) -> None:
         assert self._worker
