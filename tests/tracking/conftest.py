@@ -1,5 +1,3 @@
-import os
-
 import pytest
 
 from support.wandb_stand_in import WandbStandIn
@@ -8,13 +6,11 @@ from support.wandb_stand_in import WandbStandIn
 @pytest.fixture(autouse=True)
 def no_wandb_account(monkeypatch, tmp_path_factory):
     """Hide the developer's own key and settings, so that no test can reach the hosted service."""
-    for name in [name for name in os.environ if name.startswith("WANDB_")]:
-        monkeypatch.delenv(name)
+    monkeypatch.delenv("WANDB_MODE")
     # The same for every test, which lets them share a worker as the jobs of a sweep do.
     nowhere = tmp_path_factory.getbasetemp() / "no-account"
     monkeypatch.setenv("NETRC", str(nowhere / "netrc"))
     monkeypatch.setenv("WANDB_CONFIG_DIR", str(nowhere))
-    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
 
 
 @pytest.fixture

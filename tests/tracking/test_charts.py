@@ -2,7 +2,7 @@ import io
 import math
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -25,7 +25,6 @@ def test_a_logarithmic_axis_spaces_powers_of_ten_evenly():
     assert [label for _, label in chart.y_ticks] == ["0.01", "0.1", "1"]
 
 
-@settings(deadline=None)
 @given(st.lists(st.floats(-1e299, 1e299), min_size=1, max_size=5), st.booleans(), st.booleans())
 def test_any_values_fit_inside_the_chart(values, may_be_log, from_zero):
     series = [Series("", list(enumerate(values)))]

@@ -1,7 +1,7 @@
 import csv
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from launcher.tracking.spreadsheet import write_csv
@@ -39,7 +39,6 @@ def test_only_a_file_beyond_ascii_has_a_byte_order_mark(tmp_path, text, marked):
 
 
 # Before Python 3.11 the csv module refuses NUL.
-@settings(deadline=None)
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0")))
 def test_removing_one_apostrophe_gives_back_any_text(tmp_path_factory, text):
     (cell,) = written(tmp_path_factory.getbasetemp(), text)

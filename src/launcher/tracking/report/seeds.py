@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
-from launcher.tracking.charts import Point, Series
+from launcher.tracking.charts import GREY, Point, Series
 from launcher.tracking.report.sweep import JobRow, Sweep
 
 
@@ -53,7 +53,8 @@ def mean_curve(label: str, curves: Sequence[Sequence[Point]], colour: str) -> Se
         ys = [_interpolate(curve, x) for curve in curves if curve[0][0] <= x <= curve[-1][0]]
         points.append((x, fmean(ys)))
         spread.append((min(ys), max(ys)))
-    return Series(label, points, spread if len(curves) > 1 else (), colour)
+    # The bands of a hundred grey curves would hide the few in colour.
+    return Series(label, points, spread if len(curves) > 1 and colour != GREY else (), colour)
 
 
 def _configuration(label: str, jobs: list[JobRow]) -> Configuration:
