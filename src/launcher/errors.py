@@ -8,6 +8,7 @@ class LauncherError(Exception):
     """A failure whose message says what is wrong, with the values, and what to do."""
 
     exit_status = 1
+    repeatable = True  # a restart would only meet it again
 
 
 class ConfigError(LauncherError):
@@ -18,6 +19,8 @@ class ConfigError(LauncherError):
 
 class PeerLost(LauncherError):
     """Another rank stopped answering. The cause lies with that rank, not with this one."""
+
+    repeatable = False
 
 
 def suggest(word: str, options: Iterable[str]) -> str:
