@@ -1,0 +1,2 @@
+# Detailed balance.
+name: db

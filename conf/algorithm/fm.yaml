@@ -1,0 +1,2 @@
+# Flow matching.
+name: fm

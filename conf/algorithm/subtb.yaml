@@ -1,0 +1,2 @@
+# Sub-trajectory balance.
+name: subtb

@@ -1,0 +1,2 @@
+# Trajectory balance.
+name: tb

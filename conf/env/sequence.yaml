@@ -1,0 +1,2 @@
+# Strings scored by env.table, or by a small generated table.
+name: sequence

@@ -1,0 +1,3 @@
+device: cpu
+backend: gloo
+nproc_per_node: 1

@@ -1,0 +1,2 @@
+# A small encoder with one token for each position.
+name: transformer

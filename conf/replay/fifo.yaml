@@ -1,0 +1,2 @@
+# Keep the newest trajectories.
+name: fifo

@@ -1,0 +1,2 @@
+# Train on fresh trajectories only.
+name: none

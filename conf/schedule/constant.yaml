@@ -1,0 +1,2 @@
+# One batch size throughout: schedule.batch_size.
+steps: null

@@ -1,0 +1,2 @@
+# One model: all trainers add up their gradients for each step.
+name: gradients

@@ -1,0 +1,2 @@
+# Agents share nothing but the replay buffers on buffer ranks.
+name: independent
