@@ -1,0 +1,1 @@
+"""Which rank does what, and how ranks exchange tensors."""

@@ -1,0 +1,1 @@
+"""Replay buffers, on each trainer or on ranks of their own."""

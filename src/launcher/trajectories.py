@@ -1,0 +1,46 @@
+"""Trajectories in the compact form that outlives a micro-batch: actions and rewards."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class PackedTrajectories(NamedTuple):
+    """Complete trajectories, packed end to end with no padding. States follow from the actions."""
+
+    indices: NDArray[np.int64]  # [n] global trajectory indices
+    lengths: NDArray[np.int64]  # [n] actions in each, the exit included
+    actions: NDArray[Any]  # [lengths.sum(), *action_shape]
+    finals: NDArray[Any]  # [n, width] the terminal states
+    conditions: NDArray[Any]  # [n, width], 0 wide for an unconditional environment
+    log_rewards: NDArray[np.float64]  # [n]
+
+    @property
+    def size(self) -> int:
+        return len(self.lengths)
+
+    def take(self, rows: slice | NDArray[np.int64]) -> "PackedTrajectories":
+        if isinstance(rows, slice) and rows.indices(self.size) == (0, self.size, 1):
+            return self
+        lengths = self.lengths[rows]
+        shift = np.cumsum(self.lengths)[rows] - np.cumsum(lengths)
+        steps = np.arange(lengths.sum()) + np.repeat(shift, lengths)
+        return PackedTrajectories(
+            self.indices[rows],
+            lengths,
+            self.actions[steps],
+            self.finals[rows],
+            self.conditions[rows],
+            self.log_rewards[rows],
+        )
+
+    @classmethod
+    def join(cls, parts: Sequence["PackedTrajectories"]) -> "PackedTrajectories":
+        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def compact_dtype(largest: int) -> type[np.signedinteger[Any]]:
+    """Return the narrowest signed integer type that holds `largest`."""
+    return np.int8 if largest < 2**7 else np.int16 if largest < 2**15 else np.int64
