@@ -1,0 +1,1 @@
+"""The GFlowNet task: its policies, objectives and engines."""

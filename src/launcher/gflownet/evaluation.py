@@ -1,0 +1,106 @@
+"""How good a GFlowNet is: exactly where its states can be listed, and by sampling elsewhere."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from gfn import gflownet as losses
+from gfn.gflownet import GFlowNet
+from gfn.states import States
+from numpy.typing import NDArray
+
+from launcher import rng
+from launcher.batching.plan import micro_batches
+from launcher.config.schema import EvalConfig
+from launcher.envs.exact import CHUNK, StateGraph
+from launcher.envs.problem import Problem
+from launcher.envs.snapshot import describe_distribution, describe_samples
+from launcher.gflownet.engine import Draw, Engine
+from launcher.gflownet.models import forward_policy
+from launcher.gflownet.sampling import behaviour
+from launcher.trajectories import PackedTrajectories
+
+_PIECE = 256  # trajectories sampled at once, unless the micro-batch is smaller
+
+
+class Evaluator:
+    def __init__(
+        self, config: EvalConfig, seed: int, model: GFlowNet, problem: Problem, engine: Engine
+    ) -> None:
+        self._config, self._model, self._problem, self._engine = config, model, problem, engine
+        # The same draws every time, so that successive estimates differ by the model alone.
+        self._draw = Draw(rng.key(seed, rng.Stream.EVALUATION))
+
+    @cached_property
+    def _graph(self) -> StateGraph | None:
+        return StateGraph.search(self._problem, self._config.max_states)
+
+    def evaluate(self, micro_batch_size: int | None) -> dict[str, float]:
+        if self._graph is None:
+            return self._estimates(micro_batch_size)
+        log_z = self.log_z()
+        if log_z is None:
+            log_z = -float(self._sample(micro_batch_size)[1].mean())
+        metrics = self._graph.metrics(self._learned(self._graph, micro_batch_size))
+        return metrics | {"eval/log_z_error": abs(log_z - self._graph.log_z)}
+
+    def snapshot(self, micro_batch_size: int | None) -> dict[str, Any]:
+        problem, graph = self._problem, self._graph
+        if graph is None:
+            batch, _ = self._sample(micro_batch_size)
+            return {"distribution": None} | describe_samples(
+                problem, batch.finals, batch.log_rewards
+            )
+        learned = self._learned(graph, micro_batch_size)
+        # The graph knows every reward already, and a user's may be costly.
+        cumulative = learned.cumsum()
+        draws = rng.uniform(self._draw.key, np.arange(self._config.n_samples)) * cumulative[-1]
+        rows = np.searchsorted(cumulative[:-1], draws, side="right")
+        return {"distribution": describe_distribution(problem, graph, learned)} | describe_samples(
+            problem, graph.finals[rows], graph.log_rewards[rows]
+        )
+
+    @torch.no_grad()
+    def log_z(self) -> float | None:
+        """Return the model's own log Z: the flow through the first state. None if it has none."""
+        model = self._model
+        if isinstance(getattr(model, "logZ", None), torch.Tensor):
+            return float(model.logZ)
+        start = self._problem.env.reset((1,))
+        if isinstance(model, losses.FMGFlowNet):
+            return float(model.logF(start)[start.forward_masks].logsumexp(0))
+        if isinstance(model, losses.ModifiedDBGFlowNet):
+            return float(self._problem.env.log_reward(start) - self._policy(start)[0, -1].log())
+        return float(model.logF(start)) if hasattr(model, "logF") else None
+
+    def _policy(self, states: States) -> torch.Tensor:
+        return behaviour(forward_policy(self._model)(states), states.forward_masks, 0.0, 1.0, False)
+
+    def _learned(self, graph: StateGraph, micro_batch_size: int | None) -> NDArray[np.float64]:
+        # With no gradient to keep, as many states fit as a micro-batch has steps.
+        steps = (micro_batch_size or CHUNK) * (self._problem.max_steps or 1)
+        return graph.terminal_distribution(self._policy, chunk=min(CHUNK, max(steps, 256)))
+
+    def _estimates(self, micro_batch_size: int | None) -> dict[str, float]:
+        batch, scores = self._sample(micro_batch_size)
+        metrics = {
+            "eval/sampled_mean_reward": float(np.exp(batch.log_rewards).mean()),
+            "eval/sampled_mean_log_reward": float(batch.log_rewards.mean()),
+        }
+        if len(scores):
+            # exp(-score) is an importance weight with mean Z. The mean of its log is a lower bound.
+            total = float(np.logaddexp.reduce(-scores))
+            metrics["eval/sampled_log_z"] = total - float(np.log(len(scores)))
+            metrics["eval/sampled_elbo"] = -float(scores.mean())
+        return metrics
+
+    def _sample(self, size: int | None) -> tuple[PackedTrajectories, NDArray[np.float64]]:
+        """Return trajectories, with their scores if the model has a backward policy."""
+        indices = range(self._config.n_samples)
+        batches, scores = [], [np.empty(0)]
+        for piece in micro_batches(len(indices), min(size or _PIECE, _PIECE)):
+            batches.append(self._engine.sample(indices[piece], self._draw)[0])
+            if hasattr(self._model, "pb"):
+                scores.append(self._engine.scores(batches[-1]))
+        return PackedTrajectories.join(batches), np.concatenate(scores)

@@ -1,0 +1,120 @@
+"""The `nn.Module`s behind discrete policies and state flows."""
+
+import copy
+from typing import Any
+
+import torch
+from gfn.preprocessors import EnumPreprocessor, Preprocessor
+from gfn.utils.modules import MLP, Tabular
+from torch import nn
+
+from launcher.config.gflownet import MLPConfig, PolicyConfig, TabularConfig, TransformerConfig
+from launcher.envs.problem import Problem
+from launcher.errors import ConfigError
+from launcher.plugins import instantiate
+
+_LARGEST_TABLE = 20_000_000
+
+
+class Transformer(nn.Module):
+    """An encoder over one-hot slots, read out from the mean of its tokens."""
+
+    def __init__(self, config: TransformerConfig, slots: int, values: int, output_dim: int) -> None:
+        super().__init__()
+        self.trunk = _Encoder(config, slots, values)
+        self.last_layer = nn.Linear(config.hidden_dim, output_dim)
+
+    def forward(self, one_hot: torch.Tensor) -> torch.Tensor:
+        return self.last_layer(self.trunk(one_hot))
+
+
+class _Encoder(nn.Module):
+    def __init__(self, config: TransformerConfig, slots: int, values: int) -> None:
+        super().__init__()
+        width = config.hidden_dim
+        self.embed = nn.Linear(values, width, bias=False)
+        self.positions = nn.Parameter(torch.randn(slots, width) / values**0.5)
+        # Dropout would draw from the global generator, and tie the result to the layout.
+        layers = [
+            nn.TransformerEncoderLayer(
+                width, config.n_heads, 2 * width, dropout=0.0, batch_first=True, norm_first=True
+            )
+            for _ in range(config.n_layers)
+        ]
+        self.layers = nn.Sequential(*layers, nn.LayerNorm(width))
+
+    def forward(self, one_hot: torch.Tensor) -> torch.Tensor:
+        tokens = self.embed(one_hot.unflatten(-1, (len(self.positions), -1))) + self.positions
+        return self.layers(tokens).mean(dim=-2)
+
+
+class Networks:
+    """Makes the modules of one model, each of which may share the first one's trunk."""
+
+    def __init__(self, config: PolicyConfig, problem: Problem) -> None:
+        self._config, self._problem = config, problem
+        self._first: Any = None
+        self.preprocessor: Preprocessor = (
+            EnumPreprocessor(problem.env.get_states_indices)
+            if isinstance(config, TabularConfig)
+            else problem.preprocessor()
+        )
+
+    def make(self, output_dim: int) -> nn.Module:
+        # Sharing needs a `trunk` and a linear `last_layer`, as torchgfn's MLP has them.
+        head = getattr(self._first, "last_layer", None)
+        if self._config.backward != "learned" and isinstance(head, nn.Linear):
+            shared = {id(child): child for child in self._first.children() if child is not head}
+            module = copy.deepcopy(self._first, shared)
+            module.last_layer = nn.Linear(head.in_features, output_dim)
+            module.output_dim = output_dim
+        else:
+            module = self._new(output_dim)
+        if self._first is None:
+            self._first = module
+        return module
+
+    def _new(self, output_dim: int) -> nn.Module:
+        config, problem, input_dim = self._config, self._problem, self.preprocessor.output_dim
+        if isinstance(config, MLPConfig):
+            return MLP(
+                input_dim,
+                output_dim,
+                config.hidden_dim,
+                config.n_layers,
+                activation_fn=config.activation,
+            )
+        if isinstance(config, TabularConfig):
+            if problem.n_states is None or problem.n_states > _LARGEST_TABLE:
+                raise ConfigError(
+                    f"policy: a table needs an environment that numbers its states, and has at "
+                    f"most {_LARGEST_TABLE:,}. That rules out {problem.description}. "
+                    "Use policy=mlp."
+                )
+            table = Tabular(problem.n_states, output_dim)
+            table.device = problem.env.device  # or its first call would reassign the parameter
+            return table
+        if isinstance(config, TransformerConfig):
+            if problem.lattice is None:
+                raise ConfigError(
+                    f"policy: the transformer reads sequences and grid points, but not "
+                    f"{problem.description}. Use policy=mlp."
+                )
+            return Transformer(
+                config, problem.lattice.n_slots, problem.lattice.n_values, output_dim
+            )
+        return instantiate(
+            config.target, "policy", input_dim=input_dim, output_dim=output_dim, env=problem.env
+        )
+
+
+def lower_to_bfloat16(module: nn.Module, device: torch.device) -> None:
+    """Run `module` under autocast. Its weights, its outputs and so the loss stay in float32."""
+    forward = module.forward
+
+    def lowered(*inputs: Any, **options: Any) -> torch.Tensor:
+        # The cache of cast weights would go stale inside a CUDA graph.
+        with torch.autocast(device.type, torch.bfloat16, cache_enabled=False):
+            return forward(*inputs, **options).float()
+
+    module.forward = lowered
