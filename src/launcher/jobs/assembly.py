@@ -1,0 +1,114 @@
+"""Builds the task that a config describes, in a process set up for it."""
+
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+
+from launcher import rng
+from launcher.config.saved import load_config, model_differences
+from launcher.config.schema import Config
+from launcher.distributed.ranks import Ranks
+from launcher.envs.catalog import build_problem
+from launcher.envs.problem import default_dtype
+from launcher.errors import ConfigError, LauncherError
+from launcher.gflownet.task import GFlowNetTask
+from launcher.jobs.folder import RECORD, changed_inputs
+from launcher.jobs.job import Prepared
+from launcher.plugins import describe, importable
+from launcher.replay.protocol import Replay
+from launcher.storage import read_json
+from launcher.training.adam import Adam
+from launcher.training.checkpoints import Checkpoint, load_checkpoint
+from launcher.training.task import Task
+from launcher.training.trainer import load_agent
+
+
+@contextmanager
+def job_context(config: Config, threads: int | None = None) -> Iterator[None]:
+    """Set what is global to a process for one job, and put it all back afterwards."""
+    before = torch.get_num_threads(), random.getstate(), np.random.get_state()
+    dtype = torch.float64 if config.hardware.precision == "fp64" else torch.float32
+    try:
+        with default_dtype(dtype), importable(config.plugin_path), torch.random.fork_rng([]):
+            torch.set_num_threads(threads or before[0])
+            # Our own draws are keyed. This is for a user's code that draws from a global generator.
+            seed = rng.key(config.seed, rng.Stream.RESETS, "global") % 2**32
+            for seed_generator in (random.seed, np.random.seed, torch.manual_seed):
+                seed_generator(seed)
+            yield
+    finally:
+        torch.set_num_threads(before[0])
+        random.setstate(before[1])
+        np.random.set_state(before[2])
+
+
+def build_task(config: Config, ranks: Ranks, replay: Replay | None = None) -> Task:
+    problem = build_problem(config.env, ranks.device)
+    return GFlowNetTask(config, config.algorithm, problem, ranks, replay)
+
+
+def try_task(config: Config, on_gpu: bool) -> Prepared:
+    """Build the task on the CPU and take one step, so that bad input fails before any rank starts.
+
+    This also compiles the kernels once, where otherwise each rank would.
+    """
+    if on_gpu and config.fast_path == "compiled":
+        raise ConfigError("fast_path: compiled runs on CPUs only. Use auto, or hardware=cpu.")
+    with job_context(config, threads=1):
+        try:
+            task = build_task(config, Ranks())
+            Adam(task.parameters, task.grad_clip, task.adam_eps)
+            task.rehearse(2)
+        except LauncherError as error:
+            raise ConfigError(str(error)) from None
+        except Exception as error:
+            if not (targets := _targets(config)):
+                raise
+            raise ConfigError(f"A trial step with {targets} failed: {describe(error)}") from None
+    return Prepared(task.engine, {"env.table": task.fingerprint}, tuple(task.warnings))
+
+
+def trained_checkpoint(config: Config) -> Checkpoint:
+    """Return the last checkpoint of `config.run`, provided that this config can read it."""
+    run = config.run
+    assert run is not None
+    trained = load_config(run)
+    if trained.mode != "train":
+        raise ConfigError(f"run: {run} holds a {trained.mode} job. Name the training run's folder.")
+    if differences := model_differences(trained, config):
+        raise ConfigError(f"run: {run} was trained otherwise: {'; '.join(differences)}.")
+    checkpoint = load_checkpoint(run)
+    if checkpoint is None:
+        raise ConfigError(f"run: {run} has no checkpoint yet. Let it train, or resume it.")
+    return checkpoint
+
+
+def trained_task(config: Config, ranks: Ranks) -> tuple[Task, str, dict[str, int]]:
+    """Return the lead agent of `config.run` on every rank, with its checksum and progress."""
+    message: dict[str, Any] = {}
+    if ranks.is_leader:
+        _, checksum, state = trained_checkpoint(config)
+        agent = state["agents"][state["lead_agent"]]
+        message = agent | {"adam": None, "checksum": checksum, "progress": state["progress"]}
+    message = ranks.world.broadcast(message)
+    task = build_task(config, ranks)
+    if ranks.is_leader:
+        require_same_inputs(config, Prepared(task.engine, {"env.table": task.fingerprint}))
+    load_agent(task, message)
+    return task, message["checksum"], message["progress"]
+
+
+def require_same_inputs(config: Config, prepared: Prepared) -> None:
+    assert config.run is not None
+    record = read_json(config.run / RECORD)
+    if record and (differences := changed_inputs(record, prepared)):
+        raise ConfigError(f"run: since {config.run} was trained, {'; '.join(differences)}.")
+
+
+def _targets(config: Config) -> str:
+    sections = (config.env, config.policy, config.algorithm)
+    return ", ".join(section.target.path for section in sections if hasattr(section, "target"))

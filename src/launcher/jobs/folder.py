@@ -1,0 +1,165 @@
+"""A job's folder: who may write there, and the files that say what it holds."""
+
+import errno
+import fcntl
+import logging
+import os
+import platform
+import shlex
+import socket
+import subprocess
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from launcher.config import saved
+from launcher.errors import ConfigError, LauncherError
+from launcher.jobs.job import COMMAND, Job, Prepared
+from launcher.storage import read_json, remove_unfinished, write_json
+
+log = logging.getLogger(__name__)
+
+RECORD, SUMMARY, SNAPSHOT = "job.json", "summary.json", "snapshot.json"
+_OUTPUTS = (saved.FILE_NAME, SUMMARY, "metrics.jsonl", "checkpoints", "samples")
+_ELSEWHERE = "Choose another folder with hydra.run.dir=DIR (hydra.sweep.dir for a sweep)."
+_LOCK_PATIENCE = 2.0  # seconds for the last processes of a killed job to go
+
+
+def check_same_job(job: Job, prepared: Prepared | None = None) -> None:
+    """Refuse a folder that holds anything but this job. It writes nothing."""
+    folder, record = job.folder, read_json(job.folder / RECORD)
+    if record is None:
+        if taken := [name for name in _OUTPUTS if (folder / name).exists()]:
+            raise ConfigError(f"{folder} holds a {taken[0]} that is not a job's. {_ELSEWHERE}")
+        return
+    if not (folder / saved.FILE_NAME).exists():  # killed between its first two files
+        return
+    differences = saved.job_differences(saved.load_config(folder), job.config)
+    if prepared:
+        differences += changed_inputs(record, prepared)
+    if differences:
+        remedy = (
+            "A run cannot change these. Leave them out, or start a new run."
+            if job.config.resume
+            else f"{_ELSEWHERE} To go on with that job, with a larger budget or other rates if you "
+            f"like, use: {job.resume_command}"
+        )
+        listed = "".join(f"  {difference}\n" for difference in differences)
+        raise ConfigError(f"{folder} holds a different job:\n{listed}{remedy}")
+
+
+def changed_inputs(record: dict[str, Any], prepared: Prepared) -> list[str]:
+    return [
+        f"{key} has changed: it was {old[:12]}, and is now {prepared.fingerprint[key][:12]}"
+        for key, old in record["fingerprint"].items()
+        if prepared.fingerprint.get(key, old) != old
+    ]
+
+
+@contextmanager
+def claimed(job: Job, prepared: Prepared) -> Iterator[dict[str, Any] | None]:
+    """Become the folder's only writer. Yields the summary if the job has already finished."""
+    check_same_job(job, prepared)
+    with locked(job.folder):
+        check_same_job(job, prepared)  # another job may have come and gone in between
+        summary = read_json(job.folder / SUMMARY)
+        if summary and summary["status"] == "finished" and not _wants_more(job, summary):
+            yield summary
+            return
+        for folder in (job.folder, job.folder / "checkpoints", job.folder / "samples"):
+            remove_unfinished(folder)
+        _write_record(job, prepared)
+        (job.folder / SUMMARY).unlink(missing_ok=True)
+        saved.save_config(job.config, job.folder)
+        yield None
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """The kernel drops the lock when its holder dies, so a crash never leaves a folder shut."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        file = (folder / ".lock").open("a+")
+    except OSError as error:
+        raise ConfigError(f"Cannot write to {folder}: {error.strerror}. {_ELSEWHERE}") from None
+    with file:
+        deadline = time.monotonic() + _LOCK_PATIENCE
+        while not _try_lock(file.fileno(), folder):
+            if time.monotonic() > deadline:
+                file.seek(0)
+                holder = file.read() or "another process"
+                raise ConfigError(
+                    f"{folder} is in use by {holder}. Wait for it to end, or stop it."
+                )
+            time.sleep(0.05)
+        with suppress(OSError):
+            os.ftruncate(file.fileno(), 0)
+            os.write(file.fileno(), f"process {os.getpid()} on {socket.gethostname()}".encode())
+        yield
+
+
+def _try_lock(descriptor: int, folder: Path) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        if error.errno in (errno.EAGAIN, errno.EACCES):
+            return False
+        log.warning(f"{folder} is on a file system with no locks. Start no second job in it.")
+    return True
+
+
+def _wants_more(job: Job, summary: dict[str, Any]) -> bool:
+    if job.config.mode != "train":
+        return False
+    schedule = job.config.schedule
+    budgets = {"trajectories": schedule.n_trajectories, "env_steps": schedule.n_env_steps}
+    return all(budget is None or summary[key] < budget for key, budget in budgets.items())
+
+
+def _write_record(job: Job, prepared: Prepared) -> None:
+    earlier = read_json(job.folder / RECORD) or {}
+    inherited = earlier if job.config.resume else {}
+    by_key = {o.partition("=")[0]: o for o in (*inherited.get("overrides", ()), *job.overrides)}
+    overrides = [override for key, override in by_key.items() if key != "resume"]
+    flags = list(job.flags) or inherited.get("flags", [])
+    name = " ".join(o.removeprefix("+experiment=") for o in overrides if not o.startswith("wandb."))
+    record = {
+        "name": job.config.wandb.name or earlier.get("name") or name or job.config.env.name,
+        "mode": job.config.mode,
+        "overrides": overrides,
+        "flags": flags,
+        "command": f"{COMMAND} {shlex.join([*flags, *overrides])}".strip(),
+        "sweep": job.sweep or earlier.get("sweep"),
+        "wandb_id": earlier.get("wandb_id") or uuid.uuid4().hex[:12],
+        "fingerprint": prepared.fingerprint,
+    }
+    write_json(job.folder / RECORD, record)
+
+
+def record_refusal(folder: Path, overrides: list[str], error: str) -> None:
+    """Leave word for the sweep's report of a job that never started, if its folder is unused."""
+    with suppress(OSError, LauncherError):
+        if not any((folder / name).exists() for name in _OUTPUTS if name != SUMMARY):
+            record = {"name": " ".join(overrides), "overrides": overrides, "fingerprint": {}}
+            write_json(folder / RECORD, record)
+            write_json(folder / SUMMARY, {"status": "failed", "error": error, "metrics": {}})
+
+
+@cache
+def provenance() -> dict[str, Any]:
+    """Return the versions in use, and the commit of the working directory's repository."""
+    packages = ("gfn-launcher", "torch", "torchgfn", "hydra-core", "numpy", "numba", "wandb")
+    versions = {"python": platform.python_version()}
+    for package in packages:
+        with suppress(metadata.PackageNotFoundError):
+            versions[package] = metadata.version(package)
+    commit = None
+    with suppress(OSError, subprocess.SubprocessError):
+        command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+        commit = subprocess.run(command, capture_output=True, text=True, timeout=5).stdout.strip()
+    return {"versions": versions, "git_commit": commit or None}

@@ -1,0 +1,1 @@
+"""Starts or joins ranks, watches them, and restarts or ends them."""

@@ -1,0 +1,5 @@
+"""Imported by the fork server, so that the ranks forked from it start with torch already loaded."""
+
+from launcher.launch.rank import mode_module
+
+mode_module("train")

@@ -1,0 +1,155 @@
+"""Runs one job: in this process, on ranks that it starts, or as a rank that others started."""
+
+import logging
+
+from launcher.config.checks import check_batches, check_config
+from launcher.config.schema import Config
+from launcher.control import Control
+from launcher.errors import ConfigError
+from launcher.jobs.folder import check_same_job, claimed
+from launcher.jobs.job import Ending, Job
+from launcher.launch.conclusion import already_finished, conclude
+from launcher.launch.placement import Placement, given_placement, is_leader
+from launcher.launch.rank import Assignment, Failure, mode_module, run_rank
+from launcher.launch.resources import (
+    likely_gpus,
+    ranks_per_node,
+    resources_of,
+    topology_of,
+    usable_gpus,
+)
+
+log = logging.getLogger(__name__)
+
+
+def check_job(job: Job) -> None:
+    """Make every check that needs no torch."""
+    config = job.config
+    check_config(config)
+    if config.mode == "report":
+        return
+    if (size := _world_size(config, exact=False)) is not None:
+        check_batches(config, size)
+    if config.mode == "plan":
+        return
+    if config.hardware.nnodes > 1 and not given_placement() and config.cluster.name == "local":
+        raise ConfigError(
+            f"hardware.nnodes: the launcher starts ranks on this machine only. For "
+            f"{config.hardware.nnodes} nodes, use cluster=slurm, or torchrun on each of them."
+        )
+    if is_leader():
+        check_same_job(job)
+
+
+def try_jobs(jobs: list[Job]) -> None:
+    """Make the checks that need torch for a whole grid, once for each task in it."""
+    tried = set()
+    for number, job in enumerate(jobs):
+        config = job.config
+        task = repr((config.env, config.algorithm, config.policy, config.engine, config.run))
+        local = config.cluster.name == "local"
+        if config.mode in ("plan", "report"):
+            continue
+        try:
+            _warm_up_if_needed(config)
+            mode = mode_module(config.mode)
+            gpus = usable_gpus(config.hardware, job.slot) if local else []
+            if task not in tried or job.folder.exists():
+                size = _world_size(config, exact=True)
+                assert size is not None
+                size = ranks_per_node(config, len(gpus)) if gpus and not given_placement() else size
+                prepared = mode.prepare(job, topology_of(config, size), on_gpu=bool(gpus))
+                check_same_job(job, prepared)
+                tried.add(task)
+        except ConfigError as error:
+            raise ConfigError(f"Job {number} ({' '.join(job.overrides)}): {error}") from None
+
+
+def launch(job: Job) -> Ending:
+    """Run a job that `check_job` has passed. A `ConfigError` means that no rank has started."""
+    config = job.config
+    for warning in job.warnings:
+        log.warning(warning)
+    if config.mode in ("plan", "report"):
+        return _answer(job) if is_leader() else Ending("finished")
+    with Control(config.hardware.timeout).listening() as control:
+        if placement := given_placement():
+            from launcher.launch.joined import run_joined
+
+            _warn_of_batches(config, placement.world_size)
+            return run_joined(job, placement, control)
+        return _run_here(job, control)
+
+
+def _answer(job: Job) -> Ending:
+    """Run a mode that needs neither ranks nor torch."""
+    if job.config.mode == "report":
+        from launcher.tracking.report import write_report
+
+        assert job.config.run is not None
+        log.info(f"Wrote {write_report(job.config.run)}")
+        return Ending("finished")
+    from launcher.jobs import plan
+
+    size = _world_size(job.config, exact=True)
+    assert size is not None
+    _warn_of_batches(job.config, size)
+    return plan.run(job, topology_of(job.config, size))
+
+
+def _run_here(job: Job, control: Control) -> Ending:
+    from launcher.launch.supervisor import supervise
+
+    config, hardware = job.config, job.config.hardware
+    _warm_up_if_needed(config)
+    mode = mode_module(config.mode)
+    gpus = usable_gpus(hardware, job.slot)
+    size = ranks_per_node(config, len(gpus))
+    _warn_of_batches(config, size)
+    topology = topology_of(config, size)
+    placements = [Placement(rank, size, rank, size) for rank in range(size)]
+    assignments = [
+        Assignment(job, topology, p, resources_of(config, topology, p, gpus, job.slot))
+        for p in placements
+    ]
+    prepared = mode.prepare(job, topology, on_gpu=bool(gpus))
+
+    with claimed(job, prepared) as finished:
+        if finished:
+            return already_finished(job, finished)
+        for warning in prepared.warnings:
+            log.warning(warning)
+        if size == 1 and not hardware.max_restarts:
+            return conclude(job, topology, prepared, run_rank(assignments[0], None, control))
+        result = supervise(assignments, control)
+        for restart in range(1, hardware.max_restarts + 1):
+            if not isinstance(result, Failure) or result.repeatable or control.stop:
+                break
+            log.warning(f"{result.message}\nRestart {restart} of {hardware.max_restarts}.")
+            result = supervise(assignments, control)
+        return conclude(job, topology, prepared, result)
+
+
+def _warm_up_if_needed(config: Config) -> None:
+    hardware = config.hardware
+    needed = ranks_per_node(config, likely_gpus(hardware)) > 1 or hardware.max_restarts
+    if needed and config.cluster.name == "local" and not given_placement():
+        from launcher.launch.forkserver import warm_up
+
+        warm_up()
+
+
+def _world_size(config: Config, exact: bool) -> int | None:
+    """Return the ranks that the job will have. If only torch can tell, guess or return None."""
+    if placement := given_placement():
+        return placement.world_size
+    hardware = config.hardware
+    gpus = likely_gpus(hardware) if config.cluster.name == "local" else 0
+    if hardware.nproc_per_node == "auto" and gpus and not exact:
+        return None
+    return ranks_per_node(config, gpus) * hardware.nnodes
+
+
+def _warn_of_batches(config: Config, world_size: int) -> None:
+    for warning in check_batches(config, world_size):
+        log.warning(warning)

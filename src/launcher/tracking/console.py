@@ -1,0 +1,95 @@
+"""The console: messages, and progress as a bar on a terminal or as plain lines in a log."""
+
+import logging
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+
+from rich import progress
+from rich.console import Console, RenderableType
+
+log = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_LINES = 10.0
+_SHORT_JOB = 20  # iterations; a job this short gets a line for each row
+_HEADLINES = ("train/loss", "train/return", "eval/", "sample/")
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        serious = record.levelno >= logging.WARNING
+        prefix = f"{record.levelname.lower()}: " if serious else ""
+        # A closed terminal or a log on a full disk is no reason to lose a run.
+        with suppress(OSError):
+            stream = sys.stderr if serious else sys.stdout
+            print(prefix + record.getMessage(), file=stream, flush=True)
+
+
+@contextmanager
+def speaking(leader: bool = True) -> Iterator[None]:
+    """Send this package's messages to the console. Ranks other than 0 keep to errors."""
+    package = logging.getLogger("launcher")
+    before = package.handlers, package.level, package.propagate
+    package.handlers, package.propagate = [_Handler()], False
+    package.setLevel(logging.INFO if leader else logging.ERROR)
+    try:
+        yield
+    finally:
+        package.handlers, package.propagate = before[0], before[2]
+        package.setLevel(before[1])
+
+
+def show(renderable: RenderableType) -> None:
+    if log.isEnabledFor(logging.INFO):
+        width = None if sys.stdout.isatty() else 200
+        Console(markup=False, highlight=False, emoji=False, width=width).print(renderable)
+
+
+def headline(row: Mapping[str, float | None]) -> str:
+    return "  ".join(
+        f"{name.partition('/')[2]} {value:{',' if isinstance(value, int) else '.4g'}}"
+        for name, value in row.items()
+        if name.startswith(_HEADLINES) and value is not None
+    )
+
+
+class ProgressDisplay:
+    def __init__(self, total_iterations: int | None) -> None:
+        self._total = total_iterations
+        self._first: tuple[float, float] | None = None  # time and fraction at the first row
+        self._printed_at = -_SECONDS_BETWEEN_LINES
+        self._bar: progress.Progress | None = None
+        if sys.stdout.isatty():
+            columns = (
+                progress.BarColumn(bar_width=20),
+                progress.TextColumn("{task.description}", markup=False),
+            )
+            self._bar = progress.Progress(*columns, refresh_per_second=4, transient=True)
+            self._task = self._bar.add_task("", total=1.0)
+            self._bar.start()
+
+    def show(self, row: Mapping[str, float], fraction: float) -> None:
+        now, fraction = time.monotonic(), min(fraction, 1.0)
+        parts = [f"{fraction:4.0%}", f"iteration {row['iteration']:,}"]
+        parts[-1] += f"/{self._total:,}" if self._total else ""
+        if rate := row.get("time/trajectories_per_second"):
+            parts.append(f"{rate:,.0f} traj/s")
+        since, then = self._first = self._first or (now, fraction)
+        if then < fraction < 1:
+            left = (now - since) * (1 - fraction) / (fraction - then)
+            parts.append(f"{timedelta(seconds=round(left))} left")
+        status = "  ".join(parts)
+
+        notable = any(name.startswith("eval/") for name in row) or fraction == 1
+        overdue = now - self._printed_at > _SECONDS_BETWEEN_LINES
+        if self._bar:
+            self._bar.update(self._task, completed=fraction, description=status)
+        if notable or (overdue and not self._bar) or 0 < (self._total or 0) <= _SHORT_JOB:
+            self._printed_at = now
+            log.info(f"{status}  {headline(row)}".rstrip())
+
+    def close(self) -> None:
+        if self._bar:
+            self._bar.stop()
