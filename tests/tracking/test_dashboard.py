@@ -37,6 +37,7 @@ def test_the_saved_workspace_plots_against_trajectories(server, tmp_path):
     assert {plot["xAxis"] for plot in plots} == {"trajectories"}
 
 
+@pytest.mark.extended
 def test_with_no_key_the_error_says_to_log_in(server, tmp_path, monkeypatch):
     monkeypatch.delenv("WANDB_API_KEY")
     done = run_dashboard(tmp_path)

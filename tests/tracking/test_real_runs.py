@@ -20,6 +20,7 @@ FILLED_BY = {
     "Batch schedule": SHORT,
     "Throughput": SHORT,
     "Ranks": (*SHORT, "replay=fifo"),
+    "Agents": (*SHORT, "hardware.nproc_per_node=2", "sync=selective", "sync.every=2"),
 }
 
 

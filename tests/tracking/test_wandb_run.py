@@ -194,6 +194,7 @@ def test_a_bad_snapshot_or_checkpoint_costs_no_row(tmp_path, caplog):
     assert len(warnings(caplog)) == 2
 
 
+@pytest.mark.extended
 def test_a_folder_that_cannot_be_written_costs_one_warning(tmp_path, caplog):
     (tmp_path / "wandb").write_text("a file in the way")
     run = start(tmp_path)
@@ -234,6 +235,7 @@ def test_each_job_of_a_sweep_is_its_own_run_and_leaves_nothing_open(tmp_path, mo
     ]
 
 
+@pytest.mark.extended
 def test_a_backlog_is_cut_when_time_runs_out_and_the_last_row_stays(tmp_path, caplog, monkeypatch):
     monkeypatch.setattr(wandb_run, "BATCH_SECONDS", 60)
     monkeypatch.setattr(wandb_run, "FINISH_SECONDS", 10)
@@ -245,6 +247,7 @@ def test_a_backlog_is_cut_when_time_runs_out_and_the_last_row_stays(tmp_path, ca
     assert f"lacks {800 - len(saved.history)} rows" in warnings(caplog)[0]
 
 
+@pytest.mark.extended
 def test_the_run_goes_on_when_its_worker_is_killed(tmp_path, caplog):
     run = start(tmp_path)
     log_iterations(run, 1, 2)
@@ -311,6 +314,7 @@ def test_an_outage_at_the_start_loses_no_row_and_the_parts_sync_later(tmp_path, 
     assert [row["_step"] for row in server.history] == [16, 32, 48, 64, 80]
 
 
+@pytest.mark.extended
 def test_an_outage_mid_run_warns_once_and_loses_no_row(tmp_path, server, caplog):
     run = start(tmp_path)
     log_iterations(run, 1, 2)
@@ -368,6 +372,7 @@ def test_wandb_does_not_outlive_a_killed_job(tmp_path, waiting_job):
     assert not scratch.exists()
 
 
+@pytest.mark.extended
 def test_a_forkserver_child_records_its_run(tmp_path):
     code = (
         "from launcher.tracking.wandb_run import WandbRun\n"
