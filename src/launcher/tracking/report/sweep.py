@@ -46,10 +46,14 @@ class Sweep:
         jobs = [_read_job(*entry) for entry in _entries(folder, sweep.get("jobs") or [])]
         logged = (name for name in DEFAULT_METRICS if any(name in job.metrics for job in jobs))
         metric = sweep.get("metric") or next(logged, DEFAULT_METRICS[-1])
-        goal = sweep.get("goal") or ("maximize" if re.search("return|reward|modes", metric) else "")
+        goal = sweep.get("goal") or ("maximize" if higher_is_better(metric) else "")
         jobs = [replace(job, result=_result(job, metric)) for job in jobs]
         jobs.sort(key=lambda job: job.number)
         return cls(folder, sweep.get("command"), metric, goal == "maximize", jobs)
+
+
+def higher_is_better(metric: str) -> bool:
+    return bool(re.search("return|reward|modes", metric))
 
 
 def read_sweep(folder: Path) -> list[JobRow]:
