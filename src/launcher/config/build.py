@@ -22,7 +22,8 @@ def build(schema: type[T], values: Any, prefix: str = "") -> T:
     _require_section(values, prefix.rstrip("."))
     declared = {f.name: f for f in fields(schema)}  # type: ignore[arg-type]
     inline = next((name for name, f in declared.items() if f.metadata.get("inline")), None)
-    declared.pop(inline or "", None)
+    if inline and declared.pop(inline).default is None and "_target_" not in values:
+        inline = None
     unknown = {name: value for name, value in values.items() if name not in declared}
     arguments = {
         name: _read_field(declared[name], value, prefix + name)
@@ -48,7 +49,7 @@ def to_plain(value: Any) -> Any:
         plain: dict[str, Any] = {}
         for f in fields(value):
             item = to_plain(getattr(value, f.name))
-            plain |= item if f.metadata.get("inline") else {f.name: item}
+            plain |= (item or {}) if f.metadata.get("inline") else {f.name: item}
         return plain
     if isinstance(value, tuple):
         return [to_plain(item) for item in value]

@@ -2,6 +2,7 @@
 
 from launcher.config.env import SequenceConfig
 from launcher.config.gflownet import SubTBConfig, TransformerConfig
+from launcher.config.ppo import GymnasiumConfig, PPOConfig
 from launcher.config.schema import Config
 from launcher.errors import ConfigError
 from launcher.units import counted
@@ -28,6 +29,7 @@ def check_config(config: Config) -> None:
         raise ConfigError(
             "hardware.backend: nccl needs GPUs, but hardware.device is cpu. Use gloo."
         )
+    check_algorithm(config)
     _check_roles(config)
     if (
         isinstance(algorithm, SubTBConfig)
@@ -45,6 +47,43 @@ def check_config(config: Config) -> None:
         )
     if isinstance(env, SequenceConfig):
         _check_sequence(env)
+
+
+def check_algorithm(config: Config) -> None:
+    """Refuse an algorithm that does not go with the other sections."""
+    if isinstance(config.algorithm, PPOConfig):
+        _check_ppo(config, config.algorithm)
+    elif isinstance(config.env, GymnasiumConfig):
+        raise ConfigError(
+            f"algorithm: {config.algorithm.name} trains a GFlowNet, which needs backward steps "
+            "that a Gymnasium environment does not have. Add algorithm=ppo, or use another env."
+        )
+
+
+def _check_ppo(config: Config, ppo: PPOConfig) -> None:
+    if config.replay.name != "none":
+        raise ConfigError(
+            f"replay: PPO learns from its newest episodes only, so it cannot use "
+            f"replay={config.replay.name}. Use replay=none."
+        )
+    if config.engine == "fast":
+        raise ConfigError("engine: fast trains GFlowNets, and not PPO. Use engine=auto.")
+    for key in ("epsilon_range", "temperature_range"):
+        if getattr(config.sync, key) is not None:
+            raise ConfigError(
+                f"sync.{key}: PPO must sample from its own policy. Remove the range, and explore "
+                "with algorithm.entropy_coef."
+            )
+    if isinstance(config.env, GymnasiumConfig) and config.policy.name not in ("mlp", "custom"):
+        raise ConfigError(
+            f"policy: {config.policy.name} reads grid points and sequences, but not Gymnasium's "
+            "observations. Use policy=mlp, or your own module."
+        )
+    if config.policy.name == "tabular" and ppo.normalize_observations:
+        raise ConfigError(
+            "algorithm.normalize_observations: policy=tabular reads the numbers of states, which "
+            "cannot be standardised. Set it to false."
+        )
 
 
 def _check_roles(config: Config) -> None:

@@ -35,3 +35,8 @@ def option(default: T, doc: str, **rules: Any) -> T:
 def section_target(doc: str) -> Target:
     """Declare that a section is itself a `_target_`: the keys it lacks are the arguments."""
     return field(default=Target(""), metadata={"option": Option(doc), "inline": True})
+
+
+def optional_section_target(doc: str) -> Target | None:
+    """Declare that a section may be a `_target_`. Without one, keys that it lacks are errors."""
+    return field(default=None, metadata={"option": Option(doc), "inline": True})

@@ -13,7 +13,8 @@ from launcher.storage import FORMAT_VERSION, check_format, write_atomically
 FILE_NAME = "config.yaml"
 
 # What a checkpoint's weights mean. These never change within a run.
-_MODEL = ("mode", "env", "policy", "algorithm.name", "algorithm._target_")
+_NORMALISERS = ("algorithm.normalize_observations", "algorithm.normalize_rewards")
+_MODEL = ("mode", "env", "policy", "algorithm.name", "algorithm._target_", *_NORMALISERS)
 _RUN = (*_MODEL, "seed", "sample", "sync.name", "replay.name")
 # What else decides the result. `resume=` may change these; launching into a used folder may not.
 _RESULT = (*_RUN, "algorithm", "schedule", "sync", "replay", "hardware.precision")
@@ -43,7 +44,7 @@ def load_config(folder: Path, key: str = "run") -> Config:
 
 def model_differences(saved: Config, wanted: Config) -> list[str]:
     """List what keeps `wanted` from reading the checkpoints of `saved`."""
-    return _differences(saved, wanted, _MODEL, (*_FREE, "mode"))
+    return _differences(saved, wanted, _MODEL, (*_FREE, "mode", "env.max_episode_steps"))
 
 
 def job_differences(saved: Config, wanted: Config) -> list[str]:

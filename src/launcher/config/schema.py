@@ -9,11 +9,12 @@ from launcher.batching.steps import Stage, parse_steps, steps_as_text
 from launcher.config.env import HyperGridConfig, ProblemConfig
 from launcher.config.gflownet import BalanceConfig, Decay, LossConfig, MLPConfig, PolicyConfig
 from launcher.config.options import option
+from launcher.config.ppo import GymnasiumConfig, PPOConfig
 from launcher.config.roles import ReplayConfig, SyncConfig
 from launcher.units import parse_bytes
 
-EnvConfig = ProblemConfig
-AlgorithmConfig = LossConfig
+EnvConfig = ProblemConfig | GymnasiumConfig
+AlgorithmConfig = LossConfig | PPOConfig
 
 
 def _memory_size(value: object) -> str:
@@ -91,6 +92,7 @@ class EvalConfig:
         2_000_000, "Largest space that is evaluated exactly. Larger ones are sampled.", at_least=0
     )
     n_samples: int = option(1000, "Trajectories behind a sampled estimate.", at_least=1)
+    n_episodes: int = option(20, "Episodes behind PPO's `eval/return`.", at_least=20)
 
 
 @dataclass(frozen=True)

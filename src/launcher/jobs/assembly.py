@@ -3,22 +3,31 @@
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 
 from launcher import rng
+from launcher.config.checks import check_algorithm
+from launcher.config.env import CustomEnvConfig
+from launcher.config.ppo import GymnasiumConfig, PPOConfig
 from launcher.config.saved import load_config, model_differences
 from launcher.config.schema import Config
 from launcher.distributed.ranks import Ranks
 from launcher.envs.catalog import build_problem
+from launcher.envs.gym import as_gymnasium, name_of
 from launcher.envs.problem import default_dtype
 from launcher.errors import ConfigError, LauncherError
+from launcher.gflownet.networks import Networks
 from launcher.gflownet.task import GFlowNetTask
 from launcher.jobs.folder import RECORD, changed_inputs
 from launcher.jobs.job import Prepared
 from launcher.plugins import describe, importable
+from launcher.ppo.gym_world import GymWorld
+from launcher.ppo.problem_world import ProblemWorld, require_discrete
+from launcher.ppo.task import PPOTask
 from launcher.replay.protocol import Replay
 from launcher.storage import read_json
 from launcher.training.adam import Adam
@@ -47,8 +56,22 @@ def job_context(config: Config, threads: int | None = None) -> Iterator[None]:
 
 
 def build_task(config: Config, ranks: Ranks, replay: Replay | None = None) -> Task:
-    problem = build_problem(config.env, ranks.device)
-    return GFlowNetTask(config, config.algorithm, problem, ranks, replay)
+    env, algorithm = config.env, config.algorithm
+    if isinstance(env, CustomEnvConfig):
+        # Only its class tells which kind of environment a bare `_target_` is.
+        env = as_gymnasium(env)
+        check_algorithm(replace(config, env=env))
+    if isinstance(env, GymnasiumConfig):
+        assert isinstance(algorithm, PPOConfig)
+        return PPOTask(config, algorithm, GymWorld(config, env), ranks)
+    problem = build_problem(env, ranks.device)
+    if not isinstance(algorithm, PPOConfig):
+        return GFlowNetTask(config, algorithm, problem, ranks, replay)
+    require_discrete(problem)
+    # The networks of a GFlowNet, for a fair comparison. `learned` has them share no trunk.
+    networks = Networks(replace(config.policy, backward="learned"), problem)
+    world = ProblemWorld(config, algorithm, problem, networks.preprocessor, networks.make)
+    return PPOTask(config, algorithm, world, ranks)
 
 
 def try_task(config: Config, on_gpu: bool) -> Prepared:
@@ -111,4 +134,8 @@ def require_same_inputs(config: Config, prepared: Prepared) -> None:
 
 def _targets(config: Config) -> str:
     sections = (config.env, config.policy, config.algorithm)
-    return ", ".join(section.target.path for section in sections if hasattr(section, "target"))
+    targets = [getattr(section, "target", None) for section in sections]
+    names = [target.path for target in targets if target]
+    if isinstance(config.env, GymnasiumConfig):
+        names = [name_of(config.env), *(wrapper.path for wrapper in config.env.wrappers), *names]
+    return ", ".join(dict.fromkeys(names))

@@ -64,7 +64,7 @@ class Task(Protocol):
         """Sample this rank's trajectories, and score each once."""
 
     def updates(self, batch: Any) -> Iterable[Any]:
-        """Yield one item for each optimizer step. Every trainer must yield as many."""
+        """Yield one item for each optimizer step. An agent's trainers must yield as many."""
 
     def statistics(self, update: Any, micro_batch_size: int | None) -> Totals | None:
         """Return this rank's part of the sums that the loss needs, or None if it needs none."""

@@ -1,0 +1,2 @@
+# A Gymnasium environment, chosen by env.id. It needs algorithm=ppo.
+name: gymnasium

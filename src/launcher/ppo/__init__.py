@@ -1,0 +1,1 @@
+"""Proximal policy optimisation, as a task of the training loop."""

@@ -1,0 +1,167 @@
+"""PPO in a GFlowNet's environment: an episode builds one object, and its exit pays the reward."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from gfn.preprocessors import Preprocessor
+from gfn.states import States
+from numpy.typing import NDArray
+from torch import nn
+
+from launcher import rng
+from launcher.config.ppo import PPOConfig
+from launcher.config.schema import Config
+from launcher.envs.exact import CHUNK, StateGraph
+from launcher.envs.problem import Problem
+from launcher.envs.snapshot import describe_distribution, describe_samples
+from launcher.errors import ConfigError, LauncherError
+from launcher.ppo.distributions import Floats, log_softmax
+from launcher.ppo.model import Shape
+from launcher.ppo.policy import Policy
+from launcher.ppo.rollout import Draw, Episodes, Seen, roll_out
+from launcher.ppo.world import pieces
+from launcher.trajectories import PackedTrajectories
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_LARGEST_LOG_REWARD = 40.0  # the square of a larger reward overflows float32
+
+
+def require_discrete(problem: Problem) -> None:
+    env = problem.env
+    discrete = getattr(env, "is_discrete", False) and isinstance(env.s0, torch.Tensor)
+    if not discrete or env.is_conditional:
+        raise ConfigError(
+            f"env: PPO takes a torchgfn environment only if it is discrete and unconditional, "
+            f"which {problem.description} is not. Use a GFlowNet algorithm, such as algorithm=tb. "
+            "If this is a Gymnasium environment, add `name: gymnasium` to its section."
+        )
+
+
+class ProblemWorld:
+    shard_size = 65_536
+
+    def __init__(
+        self,
+        config: Config,
+        ppo: PPOConfig,
+        problem: Problem,
+        preprocessor: Preprocessor,
+        network: Callable[[int], nn.Module],
+    ) -> None:
+        self._config, self._ppo, self._problem = config, ppo, problem
+        self._preprocessor = preprocessor
+        self.env, self.description = problem.env, problem.description
+        self.max_steps = problem.max_steps
+        self.fingerprint, self.warnings = problem.fingerprint, problem.warnings
+        self.shape = Shape(preprocessor.output_dim, self.env.n_actions, True, network)
+
+    def reset(self, seeds: Sequence[int]) -> Seen:
+        states = self.env.reset((len(seeds),))
+        self._states = states.tensor.clone()
+        return self._see(states)
+
+    def step(
+        self, rows: NDArray[np.int64], actions: NDArray[Any]
+    ) -> tuple[Seen, Floats, NDArray[np.bool_], NDArray[np.bool_]]:
+        """The exit leaves its state as it is. It is paid later, for all the episodes at once."""
+        env, exits = self.env, actions == self.env.n_actions - 1
+        if not exits.all():
+            moving = torch.from_numpy(rows[~exits])
+            moves = env.actions_from_tensor(torch.tensor(actions[~exits, None], device=env.device))
+            states = env.states_from_tensor(self._states[moving])
+            self._states[moving] = env.step(states, moves).tensor
+        seen = self._see(env.states_from_tensor(self._states[torch.from_numpy(rows)]))
+        return seen, np.zeros(len(rows)), exits, np.zeros_like(exits)
+
+    def play(self, policy: Policy, indices: range, draw: Draw, size: int | None) -> Episodes:
+        parts = []
+        for piece in pieces(indices, size, CHUNK):
+            episodes, objects = self._build(policy, piece, draw)
+            episodes.rewards[episodes.ends] = self._payment(objects.log_rewards)
+            parts.append(episodes)
+        return Episodes.join(parts)
+
+    def evaluate(self, policy: Policy, size: int | None) -> dict[str, float]:
+        # Every episode starts alike and moves without chance, so one stands for any number.
+        greedy = Draw(self._config.seed, rng.Stream.EVALUATION, temperature=0.0)
+        metrics = {"eval/return": float(self.play(policy, range(1), greedy, size).returns[0])}
+        if self._graph is not None:
+            return self._graph.metrics(self._learned(self._graph, policy, size)) | metrics
+        log_rewards = self._test(policy, size).log_rewards
+        return metrics | {
+            "eval/sampled_mean_reward": float(np.exp(log_rewards).mean()),
+            "eval/sampled_mean_log_reward": float(log_rewards.mean()),
+        }
+
+    def snapshot(self, policy: Policy, size: int | None) -> dict[str, Any]:
+        problem, graph, objects = self._problem, self._graph, self._test(policy, size)
+        picture = graph and describe_distribution(
+            problem, graph, self._learned(graph, policy, size)
+        )
+        return {"distribution": picture} | describe_samples(
+            problem, objects.finals, objects.log_rewards
+        )
+
+    def frame(self, policy: Policy, indices: range, draw: Draw, size: int | None) -> "pl.DataFrame":
+        from launcher.envs.columns import sample_frame
+
+        return sample_frame(self._problem, *self._sample(policy, indices, draw, size))
+
+    @cached_property
+    def _graph(self) -> StateGraph | None:
+        return StateGraph.search(self._problem, self._config.eval.max_states)
+
+    def _learned(self, graph: StateGraph, policy: Policy, size: int | None) -> Floats:
+        def probabilities(states: States) -> torch.Tensor:
+            return torch.from_numpy(np.exp(log_softmax(policy(*self._see(states)))))
+
+        steps = (size or CHUNK) * (self.max_steps or 1)
+        return graph.terminal_distribution(probabilities, chunk=min(CHUNK, max(steps, 256)))
+
+    def _test(self, policy: Policy, size: int | None) -> PackedTrajectories:
+        draw = Draw(self._config.seed, rng.Stream.EVALUATION)
+        return self._sample(policy, range(self._config.eval.n_samples), draw, size)[0]
+
+    def _sample(
+        self, policy: Policy, indices: range, draw: Draw, size: int | None
+    ) -> tuple[PackedTrajectories, Floats]:
+        """Return objects with their trajectories' log-probabilities, and drop the observations."""
+        built = (self._build(policy, piece, draw) for piece in pieces(indices, size, CHUNK))
+        parts = [(objects, episodes.totals(episodes.log_probs)) for episodes, objects in built]
+        batches, log_pf = zip(*parts, strict=True)
+        return PackedTrajectories.join(batches), np.concatenate(log_pf)
+
+    def _build(
+        self, policy: Policy, indices: range, draw: Draw
+    ) -> tuple[Episodes, PackedTrajectories]:
+        episodes = roll_out(self, policy, indices, draw)
+        finals = self._problem.encode(self.env.states_from_tensor(self._states))
+        return episodes, PackedTrajectories(
+            indices=np.arange(indices.start, indices.stop),
+            lengths=episodes.lengths,
+            actions=episodes.actions,
+            finals=finals,
+            conditions=np.empty((len(indices), 0)),
+            log_rewards=self._problem.log_rewards(finals),
+        )
+
+    def _payment(self, log_rewards: Floats) -> Floats:
+        if self._ppo.maximize == "log_reward":
+            return log_rewards
+        if log_rewards.max() > _LARGEST_LOG_REWARD:
+            raise LauncherError(
+                f"algorithm.maximize: a reward of exp({log_rewards.max():.4g}) is too large for "
+                "the critic to fit. Set algorithm.maximize=log_reward."
+            )
+        return np.exp(log_rewards)
+
+    def _see(self, states: States) -> Seen:
+        observations = self._preprocessor(states)
+        if self._config.policy.name != "tabular":  # which reads a state's number
+            observations = observations.to(torch.get_default_dtype())
+        return Seen(observations.cpu().numpy(), states.forward_masks.cpu().numpy())
