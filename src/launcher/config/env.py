@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from launcher.config.options import Target, option, section_target
+from launcher.config.rewards import RewardOptions
+from launcher.config.torchgfn_envs import TorchGFNConfig
 
 GridReward = Literal[
     "original",
@@ -15,18 +17,6 @@ GridReward = Literal[
     "multiplicative_coprime",
     "conditional_multiscale",
 ]
-
-
-@dataclass(frozen=True)
-class RewardOptions:
-    """What the environments that take a user's reward have in common."""
-
-    reward_cache: int = option(
-        0, "Objects whose reward each rank remembers, when the reward is your own.", at_least=0
-    )
-    mode_threshold: float | None = option(
-        None, "Reward from which an object counts as a mode. null: the environment's own.", above=0
-    )
 
 
 @dataclass(frozen=True)
@@ -69,4 +59,4 @@ class CustomEnvConfig:
     target: Target = section_target("Its class. Keys not listed here are its arguments.")
 
 
-ProblemConfig = HyperGridConfig | SequenceConfig | CustomEnvConfig
+ProblemConfig = HyperGridConfig | SequenceConfig | TorchGFNConfig | CustomEnvConfig

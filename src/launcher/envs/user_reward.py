@@ -18,7 +18,7 @@ from launcher.plugins import describe, instantiate, locate
 class UserReward:
     """Calls a function, or an instance of a class, from a batch of objects to log-rewards.
 
-    Strings reach it as a list, and grid points as an integer tensor [n, ndim] on the CPU.
+    Strings reach it as a list, and other objects as an integer tensor [n, width] on the CPU.
     """
 
     def __init__(self, target: Target, cache_size: int) -> None:
@@ -47,29 +47,34 @@ class UserReward:
         return log_rewards
 
     def _call(self, objects: NDArray[Any]) -> NDArray[np.float64]:
-        if not len(objects):
-            return np.empty(0)
-        try:
-            result = self._function(
-                objects.tolist() if objects.ndim == 1 else torch.tensor(objects)
-            )
-            if isinstance(result, torch.Tensor):
-                result = result.detach().double().cpu()
-            log_rewards = np.array(result, dtype=np.float64)
-        except (torch.OutOfMemoryError, MemoryError):
-            raise
-        except Exception as error:
-            raise RewardError(
-                f"{self._name} failed on a batch that starts with {objects[:1].tolist()[0]!r}: "
-                f"{describe(error)}"
-            ) from error
-        return checked_log_rewards(log_rewards, objects, self._name)
+        batch = objects.tolist() if objects.ndim == 1 else torch.tensor(objects)
+        return call_reward(partial(self._function, batch), objects, self._name)
 
 
 class RewardError(LauncherError):
     """A reward raised, or gave something that cannot be trained on."""
 
     repeatable = False  # the service or file behind a reward may be back after a restart
+
+
+def call_reward(reward: Callable[[], Any], objects: NDArray[Any], name: str) -> NDArray[np.float64]:
+    """Return the log-rewards that `reward` gives `objects`, or an error that blames `name`."""
+    if not len(objects):
+        return np.empty(0)
+    try:
+        with torch.no_grad():
+            result = reward()
+        if isinstance(result, torch.Tensor):
+            result = result.detach().double().cpu().numpy()
+        log_rewards = np.array(result, dtype=np.float64)
+    except (torch.OutOfMemoryError, MemoryError, RewardError):
+        raise
+    except Exception as error:
+        raise RewardError(
+            f"{name} failed on a batch that starts with {objects[:1].tolist()[0]!r}: "
+            f"{describe(error)}"
+        ) from error
+    return checked_log_rewards(log_rewards, objects, name)
 
 
 def checked_log_rewards(

@@ -1,0 +1,2 @@
+# The unit square, with a mode near each corner.
+name: box

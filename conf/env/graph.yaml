@@ -1,0 +1,2 @@
+# Graphs on four nodes, rewarded for being close to a ring.
+name: graph

@@ -1,0 +1,2 @@
+# Nine spins on a torus, set in any order.
+name: ising

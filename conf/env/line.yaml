@@ -1,0 +1,2 @@
+# Five Gaussian steps along a line with two modes.
+name: line

@@ -1,0 +1,2 @@
+# Sets of up to 6 of 12 items, each of which has its own worth.
+name: set_addition
