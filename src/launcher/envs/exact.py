@@ -32,7 +32,7 @@ class StateGraph:
     def __init__(
         self, problem: Problem, rows: Finals, levels: list[_Level], stops: NDArray[np.bool_]
     ) -> None:
-        self._problem, self._rows, self._levels = problem, rows, levels
+        self.problem, self._rows, self._levels = problem, rows, levels
         self._stops = np.flatnonzero(stops)
         # A state that paths of different lengths reach is in several levels, but is one object.
         self.finals, self._final_of_stop = unique_rows(rows[self._stops])
@@ -44,22 +44,18 @@ class StateGraph:
     @classmethod
     def search(cls, problem: Problem, max_states: int) -> "StateGraph | None":
         """Return None if the space is not discrete, or has more than `max_states` states."""
-        env = problem.env
-        if not env.is_discrete or env.is_conditional or (problem.n_states or 0) > max_states:
+        if not problem.n_actions or (problem.n_states or 0) > max_states:
             return None
-        frontier = problem.encode(env.reset((1,)))
+        frontier = problem.encode(problem.start(1))
         rows, stops, levels, seen = [], [], [], 0
         while len(frontier):
             if seen + len(frontier) > max_states:
                 return None
-            states = problem.decode(frontier)
-            allowed = states.forward_masks.cpu().numpy()
+            allowed = problem.allowed(problem.decode(frontier)).cpu().numpy()
             parents, actions = (i.astype(np.int32) for i in np.nonzero(allowed[:, :-1]))
             reached = [frontier[:0]]
             for piece in micro_batches(len(parents), 16 * CHUNK):
-                moves = torch.tensor(actions[piece, None], dtype=torch.long, device=env.device)
-                sources = problem.decode(frontier[parents[piece]])
-                reached.append(problem.encode(env.step(sources, env.actions_from_tensor(moves))))
+                reached.append(problem.children(frontier[parents[piece]], actions[piece]))
             rows.append(frontier)
             stops.append(allowed[:, -1].copy())
             span = slice(seen, seen := seen + len(frontier))
@@ -69,10 +65,10 @@ class StateGraph:
 
     def terminal_distribution(self, policy: Policy, chunk: int = CHUNK) -> NDArray[np.float64]:
         """Return the probability that `policy` ends in each of `finals`."""
-        probabilities = np.empty((len(self._rows), self._problem.env.n_actions))
+        probabilities = np.empty((len(self._rows), self.problem.n_actions))
         with torch.no_grad():
             for piece in micro_batches(len(self._rows), chunk):
-                probabilities[piece] = policy(self._problem.decode(self._rows[piece])).cpu()
+                probabilities[piece] = policy(self.problem.decode(self._rows[piece])).cpu()
         ending, arriving = np.empty(len(self._rows)), np.ones(1)
         for rows, parents, actions, children in self._levels:
             ending[rows] = arriving * probabilities[rows, -1]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from launcher.config.options import Target
 from launcher.errors import LauncherError
-from launcher.plugins import describe, instantiate, locate
+from launcher.plugins import bind, describe, instantiate, locate
 
 
 class UserReward:
@@ -22,12 +22,8 @@ class UserReward:
     """
 
     def __init__(self, target: Target, cache_size: int) -> None:
-        found = locate(target, "env.reward")
-        self._function: Callable[[Any], Any] = (
-            instantiate(target, "env.reward")
-            if inspect.isclass(found)
-            else partial(found, **target.arguments)
-        )
+        build = instantiate if inspect.isclass(locate(target, "env.reward")) else bind
+        self._function: Callable[[Any], Any] = build(target, "env.reward")
         self._name = f"env.reward: {target.path}"
         self._cache_size = cache_size
         self._cache: OrderedDict[bytes, float] = OrderedDict()

@@ -8,7 +8,7 @@ from launcher.config.schema import Config
 from launcher.envs.problem import Problem
 from launcher.gflownet.engine import Engine
 from launcher.gflownet.objective import Objective
-from launcher.gflownet.reference import ReferenceEngine
+from launcher.gflownet.torchgfn_engine import build_reference_engine
 from launcher.training.parameters import FlatParameters
 
 
@@ -22,4 +22,5 @@ class Choice(NamedTuple):
 def build_engine(config: Config, model: GFlowNet, problem: Problem, objective: Objective) -> Choice:
     loss = objective.config
     parameters = FlatParameters(model, loss.lr, {"logZ": loss.lr_log_z})
-    return Choice(ReferenceEngine(model, problem, objective), parameters, "torchgfn", "torchgfn")
+    engine = build_reference_engine(model, problem, objective)
+    return Choice(engine, parameters, "torchgfn", "torchgfn")

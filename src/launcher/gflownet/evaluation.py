@@ -33,20 +33,24 @@ class Evaluator:
         self._draw = Draw(rng.key(seed, rng.Stream.EVALUATION))
 
     @cached_property
-    def _graph(self) -> StateGraph | None:
-        return StateGraph.search(self._problem, self._config.max_states)
+    def _graphs(self) -> list[StateGraph]:
+        """One for each condition that is evaluated, or none if the states cannot be listed."""
+        graphs = []
+        for condition in self._problem.evaluated_conditions():
+            graph = StateGraph.search(self._problem.given(condition[None]), self._config.max_states)
+            if graph is None:
+                return []
+            graphs.append(graph)
+        return graphs
 
     def evaluate(self, micro_batch_size: int | None) -> dict[str, float]:
-        if self._graph is None:
+        if not self._graphs:
             return self._estimates(micro_batch_size)
-        log_z = self.log_z()
-        if log_z is None:
-            log_z = -float(self._sample(micro_batch_size)[1].mean())
-        metrics = self._graph.metrics(self._learned(self._graph, micro_batch_size))
-        return metrics | {"eval/log_z_error": abs(log_z - self._graph.log_z)}
+        rows = [self._exact(graph, micro_batch_size) for graph in self._graphs]
+        return {name: float(np.mean([row[name] for row in rows])) for name in rows[0]}
 
     def snapshot(self, micro_batch_size: int | None) -> dict[str, Any]:
-        problem, graph = self._problem, self._graph
+        problem, graph = self._problem, self._graphs[-1] if self._graphs else None
         if graph is None:
             batch, _ = self._sample(micro_batch_size)
             return {"distribution": None} | describe_samples(
@@ -61,21 +65,38 @@ class Evaluator:
             problem, graph.finals[rows], graph.log_rewards[rows]
         )
 
-    @torch.no_grad()
     def log_z(self) -> float | None:
-        """Return the model's own log Z: the flow through the first state. None if it has none."""
-        model = self._model
-        if isinstance(getattr(model, "logZ", None), torch.Tensor):
-            return float(model.logZ)
-        start = self._problem.env.reset((1,))
+        """Return the model's own log Z. None if it has none, or has one for each condition."""
+        return None if self._problem.env.is_conditional else self._log_z(self._problem)
+
+    @torch.no_grad()
+    def _log_z(self, problem: Problem) -> float | None:
+        """Return the flow through the first state."""
+        model, own = self._model, getattr(self._model, "logZ", None)
+        if isinstance(own, torch.Tensor):
+            return float(own)
+        start = problem.start(1)
+        if own is not None and start.conditions is not None:
+            return float(own(start.conditions))
         if isinstance(model, losses.FMGFlowNet):
-            return float(model.logF(start)[start.forward_masks].logsumexp(0))
+            return float(model.logF(start)[problem.allowed(start)].logsumexp(0))
         if isinstance(model, losses.ModifiedDBGFlowNet):
-            return float(self._problem.env.log_reward(start) - self._policy(start)[0, -1].log())
+            return float(problem.env.log_reward(start) - self._policy(start)[0, -1].log())
         return float(model.logF(start)) if hasattr(model, "logF") else None
 
     def _policy(self, states: States) -> torch.Tensor:
-        return behaviour(forward_policy(self._model)(states), states.forward_masks, 0.0, 1.0, False)
+        logits = forward_policy(self._model)(states)
+        return behaviour(logits, self._problem.allowed(states), 0.0, 1.0, False)
+
+    def _exact(self, graph: StateGraph, micro_batch_size: int | None) -> dict[str, float]:
+        metrics = graph.metrics(self._learned(graph, micro_batch_size))
+        log_z = self._log_z(graph.problem)
+        if log_z is None and graph.problem.conditions is None:
+            scores = self._sample(micro_batch_size)[1]
+            log_z = -float(scores.mean()) if len(scores) else None
+        if log_z is not None:
+            metrics["eval/log_z_error"] = abs(log_z - graph.log_z)
+        return metrics
 
     def _learned(self, graph: StateGraph, micro_batch_size: int | None) -> NDArray[np.float64]:
         # With no gradient to keep, as many states fit as a micro-batch has steps.
@@ -93,6 +114,11 @@ class Evaluator:
             total = float(np.logaddexp.reduce(-scores))
             metrics["eval/sampled_log_z"] = total - float(np.log(len(scores)))
             metrics["eval/sampled_elbo"] = -float(scores.mean())
+        if (true_log_z := self._problem.log_partition()) is not None:
+            log_z = self.log_z()
+            log_z = metrics.get("eval/sampled_elbo") if log_z is None else log_z
+            if log_z is not None:
+                metrics["eval/log_z_error"] = abs(log_z - true_log_z)
         return metrics
 
     def _sample(self, size: int | None) -> tuple[PackedTrajectories, NDArray[np.float64]]:

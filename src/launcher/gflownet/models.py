@@ -1,10 +1,8 @@
 """Assembles torchgfn's estimators into the torchgfn `GFlowNet` that a config asks for."""
 
-from typing import Any
-
 import torch
 from gfn import gflownet as losses
-from gfn.estimators import DiscretePolicyEstimator, Estimator, ScalarEstimator
+from gfn.estimators import Estimator
 from gfn.gflownet import GFlowNet
 
 from launcher.config.gflownet import (
@@ -16,36 +14,14 @@ from launcher.config.gflownet import (
 )
 from launcher.envs.problem import Problem
 from launcher.errors import ConfigError
-from launcher.gflownet.networks import Networks
+from launcher.gflownet.estimators import Estimators
 from launcher.plugins import instantiate, locate, parameter_names
 
-
-class Estimators:
-    """Makes the estimators for a discrete environment. `forward` is called first."""
-
-    def __init__(self, config: PolicyConfig, problem: Problem) -> None:
-        self._config, self._problem = config, problem
-        self._networks = Networks(config, problem)
-        self._n_actions = problem.env.n_actions
-
-    def forward(self) -> Estimator:
-        module = self._networks.make(self._n_actions)
-        return DiscretePolicyEstimator(module, self._n_actions, self._networks.preprocessor)
-
-    def backward(self) -> Estimator | None:
-        if self._problem.is_tree:
-            return None
-        preprocessor = self._networks.preprocessor
-        if self._config.backward == "uniform":
-            return DiscretePolicyEstimator.uniform(self._n_actions, preprocessor)
-        module = self._networks.make(self._n_actions - 1)
-        return DiscretePolicyEstimator(module, self._n_actions, preprocessor, is_backward=True)
-
-    def flow(self) -> Estimator:
-        return ScalarEstimator(self._networks.make(1), self._networks.preprocessor)
-
-    def log_z(self, initial: float) -> Any:
-        return torch.nn.Parameter(torch.tensor(initial))
+_MEAN_OVER = {
+    losses.TBGFlowNet.loss: "trajectories",
+    losses.DBGFlowNet.loss: "transitions",
+    losses.ModifiedDBGFlowNet.loss: "non_exit_transitions",
+}
 
 
 def build_model(loss: LossConfig, policy: PolicyConfig, problem: Problem, key: int) -> GFlowNet:
@@ -66,15 +42,10 @@ def _assemble(loss: LossConfig, estimators: Estimators, problem: Problem) -> GFl
     pf = estimators.forward()
     if isinstance(loss, FlowMatchingConfig):
         return losses.FMGFlowNet(pf, alpha=loss.alpha)
+    if isinstance(loss, CustomLossConfig):
+        return _users_model(loss, pf, estimators, problem)
     pb = estimators.backward()
     policies = {"pf": pf, "pb": pb, "constant_pb": pb is None}
-    if isinstance(loss, CustomLossConfig):
-        flow = {}
-        if "logF" in parameter_names(locate(loss.target, "algorithm")):
-            flow["logF"] = estimators.flow()
-        return instantiate(
-            loss.target, "algorithm", **policies, **flow, init_logZ=loss.init_log_z, env=problem.env
-        )
     if isinstance(loss, SubTBConfig):
         weights = {"weighting": loss.weighting, "lamda": loss.lamda}
         return losses.SubTBGFlowNet(**policies, logF=estimators.flow(), **weights)
@@ -91,6 +62,36 @@ def _assemble(loss: LossConfig, estimators: Estimators, problem: Problem) -> GFl
     return model
 
 
+def _users_model(
+    loss: CustomLossConfig, pf: Estimator, estimators: Estimators, problem: Problem
+) -> GFlowNet:
+    path, wanted = loss.target.path, parameter_names(locate(loss.target, "algorithm"))
+    if "pf" not in wanted:
+        raise ConfigError(
+            f"algorithm: {path} has no `pf` argument, to receive the forward policy by. Derive it "
+            "from one of torchgfn's losses that has, such as TBGFlowNet or DBGFlowNet."
+        )
+    pb = estimators.backward()
+    offered = {"pf": pf, "pb": pb, "constant_pb": pb is None, "init_logZ": loss.init_log_z}
+    if "logF" in wanted:
+        offered["logF"] = estimators.flow()
+    if "logZ" in wanted and (problem.env.is_conditional or "init_logZ" not in wanted):
+        offered["logZ"] = estimators.log_z(loss.init_log_z)
+    model = instantiate(loss.target, "algorithm", **offered, env=problem.env)
+    if not isinstance(model, GFlowNet):
+        raise ConfigError(
+            f"algorithm: {path} gave a {type(model).__name__}, which is not a torchgfn GFlowNet. "
+            "Derive it from one, such as gfn.gflownet.TBGFlowNet."
+        )
+    # The wrong count would train, but on a gradient that changes with the number of ranks.
+    if (count := _MEAN_OVER.get(type(model).loss, loss.mean_over)) != loss.mean_over:
+        raise ConfigError(
+            f"algorithm.mean_over: the loss of {path} is a mean over {count}, not "
+            f"{loss.mean_over}. Set algorithm.mean_over={count}."
+        )
+    return model
+
+
 def _check_suits(loss: LossConfig, problem: Problem) -> None:
     if loss.name == "modified_db" and not problem.stops_anywhere:
         raise ConfigError(
@@ -99,8 +100,13 @@ def _check_suits(loss: LossConfig, problem: Problem) -> None:
         )
     if loss.name == "fm" and not problem.env.is_discrete:
         raise ConfigError(
-            f"algorithm: fm sums over each state's parents, which needs a discrete environment, "
-            f"not {problem.description}. Use algorithm=tb."
+            f"algorithm: fm sums over each state's parents, which torchgfn can do only for a "
+            f"DiscreteEnv, not here ({problem.description}). Use algorithm=tb."
+        )
+    if loss.name == "log_variance" and problem.env.is_conditional:
+        raise ConfigError(
+            f"algorithm: log_variance fits one log Z to a batch, but here each trajectory has its "
+            f"own condition, and so its own log Z ({problem.description}). Use algorithm=tb."
         )
     if getattr(loss, "weighting", None) == "geometric" and problem.max_steps is None:
         raise ConfigError(

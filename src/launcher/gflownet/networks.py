@@ -1,17 +1,26 @@
 """The `nn.Module`s behind discrete policies and state flows."""
 
 import copy
+import inspect
+from contextlib import suppress
 from typing import Any
 
 import torch
+from gfn.estimators import Estimator
 from gfn.preprocessors import EnumPreprocessor, Preprocessor
 from gfn.utils.modules import MLP, Tabular
 from torch import nn
 
-from launcher.config.gflownet import MLPConfig, PolicyConfig, TabularConfig, TransformerConfig
+from launcher.config.gflownet import (
+    CustomPolicyConfig,
+    MLPConfig,
+    PolicyConfig,
+    TabularConfig,
+    TransformerConfig,
+)
 from launcher.envs.problem import Problem
 from launcher.errors import ConfigError
-from launcher.plugins import instantiate
+from launcher.plugins import instantiate, locate
 
 _LARGEST_TABLE = 20_000_000
 
@@ -54,18 +63,24 @@ class Networks:
     def __init__(self, config: PolicyConfig, problem: Problem) -> None:
         self._config, self._problem = config, problem
         self._first: Any = None
-        self.preprocessor: Preprocessor = (
-            EnumPreprocessor(problem.env.get_states_indices)
-            if isinstance(config, TabularConfig)
-            else problem.preprocessor()
-        )
+        self.preprocessor: Preprocessor = problem.preprocessor()
+        if isinstance(config, TabularConfig):
+            self._table_rows = _table_rows(problem)
+            self.preprocessor = EnumPreprocessor(problem.env.get_states_indices)
+        self.condition_dim = problem.evaluated_conditions().shape[1]
+        self.input_dim = self.preprocessor.output_dim + self.condition_dim
+        found = isinstance(config, CustomPolicyConfig) and locate(config.target, "policy")
+        # An estimator is a whole policy. A state flow then has to be a network of our own.
+        self.target_is_estimator = inspect.isclass(found) and issubclass(found, Estimator)
+        if self.target_is_estimator:
+            self._config = MLPConfig()
 
     def make(self, output_dim: int) -> nn.Module:
         # Sharing needs a `trunk` and a linear `last_layer`, as torchgfn's MLP has them.
         head = getattr(self._first, "last_layer", None)
         if self._config.backward != "learned" and isinstance(head, nn.Linear):
             shared = {id(child): child for child in self._first.children() if child is not head}
-            module = copy.deepcopy(self._first, shared)
+            module = copy.deepcopy(self._first, shared | {id(self._problem.env): self._problem.env})
             module.last_layer = nn.Linear(head.in_features, output_dim)
             module.output_dim = output_dim
         else:
@@ -75,7 +90,7 @@ class Networks:
         return module
 
     def _new(self, output_dim: int) -> nn.Module:
-        config, problem, input_dim = self._config, self._problem, self.preprocessor.output_dim
+        config, problem, input_dim = self._config, self._problem, self.input_dim
         if isinstance(config, MLPConfig):
             return MLP(
                 input_dim,
@@ -85,27 +100,40 @@ class Networks:
                 activation_fn=config.activation,
             )
         if isinstance(config, TabularConfig):
-            if problem.n_states is None or problem.n_states > _LARGEST_TABLE:
-                raise ConfigError(
-                    f"policy: a table needs an environment that numbers its states, and has at "
-                    f"most {_LARGEST_TABLE:,}. That rules out {problem.description}. "
-                    "Use policy=mlp."
-                )
-            table = Tabular(problem.n_states, output_dim)
+            table = Tabular(self._table_rows, output_dim)
             table.device = problem.env.device  # or its first call would reassign the parameter
             return table
         if isinstance(config, TransformerConfig):
             if problem.lattice is None:
                 raise ConfigError(
-                    f"policy: the transformer reads sequences and grid points, but not "
-                    f"{problem.description}. Use policy=mlp."
+                    f"policy: the transformer reads sequences, grid points, spins and sets, but "
+                    f"not this space ({problem.description}). Use policy=mlp."
                 )
             return Transformer(
                 config, problem.lattice.n_slots, problem.lattice.n_values, output_dim
             )
-        return instantiate(
+        module = instantiate(
             config.target, "policy", input_dim=input_dim, output_dim=output_dim, env=problem.env
         )
+        if not isinstance(module, nn.Module):
+            raise ConfigError(
+                f"policy: {config.target.path} gave a {type(module).__name__}, which is not a "
+                "torch.nn.Module. Derive it from one."
+            )
+        return module
+
+
+def _table_rows(problem: Problem) -> int:
+    env = problem.env
+    if env.is_discrete and not env.is_conditional:
+        with suppress(NotImplementedError):
+            if env.n_states <= _LARGEST_TABLE:
+                env.get_states_indices(problem.start(1))
+                return int(env.n_states)
+    raise ConfigError(
+        f"policy: a table needs an unconditional environment that numbers its states, and has at "
+        f"most {_LARGEST_TABLE:,}. That rules out this one ({problem.description}). Use policy=mlp."
+    )
 
 
 def lower_to_bfloat16(module: nn.Module, device: torch.device) -> None:

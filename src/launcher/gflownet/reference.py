@@ -31,6 +31,7 @@ class ReferenceEngine:
     def __init__(self, model: GFlowNet, problem: Problem, objective: Objective) -> None:
         self._model, self._problem, self._objective = model, problem, objective
         self._env = problem.env
+        self._given = problem  # with the conditions of the trajectories in hand, if it takes any
         self._pf = forward_policy(model)
         self._kept: tuple[PackedTrajectories, Trajectories] | None = None
 
@@ -38,17 +39,22 @@ class ReferenceEngine:
     def sample(self, indices: range, draw: Draw) -> tuple[PackedTrajectories, NDArray[np.float64]]:
         self.release()
         numbers = np.arange(indices.start, indices.stop)
+        problem = self._problem
+        conditions = problem.draw_conditions(draw.key, numbers)
+        self._given = problem.given(conditions)
         trajectories, log_pf = self._roll_out(numbers, draw)
         taken = ~trajectories.actions.is_dummy.T
-        actions = trajectories.actions.tensor[..., 0].T[taken].cpu().numpy()
-        finals = self._problem.encode(trajectories.terminating_states)
+        actions = problem.choices(trajectories.actions).transpose(0, 1)[taken].cpu().numpy()
+        finals = problem.encode(trajectories.terminating_states)
         batch = PackedTrajectories(
             indices=numbers,
             lengths=trajectories.terminating_idx.cpu().numpy(),
-            actions=actions.astype(compact_dtype(self._env.n_actions)),
+            actions=actions.astype(compact_dtype(problem.n_actions))
+            if problem.n_actions
+            else actions,
             finals=finals,
-            conditions=np.empty((len(numbers), 0)),
-            log_rewards=self._problem.log_rewards(finals),
+            conditions=conditions,
+            log_rewards=self._given.log_rewards(finals),
         )
         self._kept = batch, trajectories
         return batch, log_pf.cpu().numpy()
@@ -76,9 +82,13 @@ class ReferenceEngine:
             trajectories = self._kept[1]
         else:
             self.release()
-            actions = np.full((batch.size, batch.lengths.max()), -1)
+            self._given = self._problem.given(batch.conditions)
+            shape = (batch.size, batch.lengths.max(), *batch.actions.shape[1:])
+            actions = np.full(shape, -1, np.result_type(batch.actions, np.int64))
             actions[np.arange(actions.shape[1]) < batch.lengths[:, None]] = batch.actions
-            trajectories = self._retrace(torch.from_numpy(actions.T).to(self._env.device))
+            trajectories = self._retrace(
+                torch.from_numpy(actions.swapaxes(0, 1)).to(self._env.device)
+            )
         log_rewards = torch.tensor(batch.log_rewards, dtype=torch.get_default_dtype())
         trajectories._log_rewards = log_rewards.to(self._env.device)
         return trajectories
@@ -118,8 +128,9 @@ class ReferenceEngine:
         log_pf = torch.zeros(len(numbers), dtype=torch.float64, device=self._env.device)
 
         def choose(step: int, rows: torch.Tensor, states: States) -> torch.Tensor:
+            allowed = self._problem.allowed(states)
             probabilities = behaviour(
-                self._pf(states), states.forward_masks, draw.epsilon, draw.temperature, draw.longest
+                self._pf(states), allowed, draw.epsilon, draw.temperature, draw.longest
             )
             draws = torch.from_numpy(rng.uniform(draw.key, numbers, step)).to(rows.device)
             actions = inverse_cdf(probabilities, draws[rows])
@@ -129,18 +140,18 @@ class ReferenceEngine:
         return self._walk(len(numbers), choose), log_pf
 
     def _retrace(self, actions: torch.Tensor) -> Trajectories:
-        """Rebuild the states behind padded actions [steps, n]."""
+        """Rebuild the states behind padded actions [steps, n], each a vector if continuous."""
         return self._walk(actions.shape[1], lambda step, rows, states: actions[step, rows])
 
     def _walk(self, count: int, choose: Chooser) -> Trajectories:
         env = self._env
-        states = [env.reset((count,))]
+        states = [self._given.start(count)]
         actions: list[Actions] = []
         rows = torch.arange(count, device=env.device)
         lengths = torch.zeros_like(rows)
         while len(rows):
             taken = env.actions_from_batch_shape((count,))
-            taken.tensor[rows, 0] = choose(len(actions), rows, states[-1][rows])
+            taken[rows] = self._problem.actions(choose(len(actions), rows, states[-1][rows]))
             actions.append(taken)
             states.append(env._step(states[-1], taken))
             lengths[rows] += 1

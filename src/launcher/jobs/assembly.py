@@ -20,6 +20,7 @@ from launcher.envs.catalog import build_problem
 from launcher.envs.gym import as_gymnasium, name_of
 from launcher.envs.problem import default_dtype
 from launcher.errors import ConfigError, LauncherError
+from launcher.gflownet.checks import check_model
 from launcher.gflownet.networks import Networks
 from launcher.gflownet.task import GFlowNetTask
 from launcher.jobs.folder import RECORD, changed_inputs
@@ -84,6 +85,8 @@ def try_task(config: Config, on_gpu: bool) -> Prepared:
     with job_context(config, threads=1):
         try:
             task = build_task(config, Ranks())
+            if isinstance(task, GFlowNetTask):
+                check_model(config, task.model, task.problem)
             Adam(task.parameters, task.grad_clip, task.adam_eps)
             task.rehearse(2)
         except LauncherError as error:
