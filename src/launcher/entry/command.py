@@ -105,7 +105,7 @@ def output_folder(
 
         meeting = Rendezvous(placement)
         first = leader and meeting.remembered(node._get_full_key("dir"), str(folder))
-        folder = Path(meeting.from_leader("folder", first))
+        folder = Path(meeting.from_leader(first))
     with read_write(node):
         node.dir = str(folder).replace("${", r"\${")
     try:

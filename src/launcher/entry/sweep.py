@@ -2,12 +2,11 @@
 
 import logging
 import math
-import shlex
 import signal
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from types import FrameType
 from typing import Any
 
 from hydra._internal.callbacks import Callbacks
@@ -16,77 +15,97 @@ from hydra.core.plugins import Plugins
 from hydra.errors import HydraException
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf
-from rich import box
-from rich.table import Table
 
 from launcher.config.compose import parse_overrides, quoted, to_config
-from launcher.control import STOP_SIGNALS
+from launcher.config.schema import Config, SweepConfig
+from launcher.control import Control
 from launcher.entry.command import Command, configured_folder, output_folder
 from launcher.entry.sweep_job import SweepJob, SweepStopped
+from launcher.entry.sweep_results import shell_command, show_results, write_listing
 from launcher.errors import ConfigError
 from launcher.jobs.folder import RECORD, locked
-from launcher.jobs.job import COMMAND, Job
+from launcher.jobs.job import Job
 from launcher.launch import parallel, slurm
+from launcher.launch.forkserver import warm_up
 from launcher.launch.placement import given_placement, is_leader
 from launcher.launch.resources import usable_cores
 from launcher.launch.run import try_jobs
-from launcher.storage import write_json
-from launcher.tracking.console import show
-from launcher.tracking.report import read_sweep, write_report
+from launcher.tracking.report.sweep import higher_is_better
+from launcher.units import counted
 
 log = logging.getLogger(__name__)
 
 
 def run_sweep(command: Command, cfg: DictConfig) -> int:
     """Run every job of a multirun, and return the exit status."""
-    launcher, sweeper = cfg.hydra.launcher, cfg.hydra.sweeper
-    is_grid = sweeper._target_.endswith("BasicSweeper")
-    on_slurm = launcher._target_.endswith("SlurmLauncher")
-    if (placement := given_placement()) and not (is_grid and "Basic" in launcher._target_):
+    is_grid = cfg.hydra.sweeper._target_.endswith("BasicSweeper")
+    on_slurm = cfg.hydra.launcher._target_.endswith("SlurmLauncher")
+    if (placement := given_placement()) and not (is_grid and _runs_jobs_itself(cfg)):
         raise ConfigError(
             f"Under {placement.starter} each rank would run a sweep of its own, and they would not "
             f"agree on the jobs. Use Hydra's basic sweeper and launcher, or leave out "
             f"{placement.starter} and set hardware.nproc_per_node."
         )
+    if "hydra.run.dir" in _named(cfg):
+        log.warning("hydra.run.dir has no effect in a sweep or on Slurm. Set hydra.sweep.dir.")
     cfg.hydra.mode = RunMode.MULTIRUN
 
-    with ExitStack() as stack:
-        folder = stack.enter_context(output_folder(cfg.hydra.sweep))
+    with output_folder(cfg.hydra.sweep) as folder, ExitStack() as held:
         cfg.hydra.overrides.hydra.append(f"hydra.sweep.dir={quoted(folder)}")
-        jobs = _checked_grid(command, cfg) if is_grid else []
-        configs = [job.config for job in jobs] or [to_config(cfg, command.config_dir)[0]]
-        if on_slurm:
-            _fill_unset(cfg, "launcher", slurm.allocation(configs))
-        if "max_failure_rate" in sweeper:
-            _fill_unset(cfg, "sweeper", {"max_failure_rate": 1.0})
-        if is_leader():
-            if (folder / RECORD).exists():
-                raise ConfigError(f"hydra.sweep.dir: {folder} holds a single job. Choose another.")
-            stack.enter_context(locked(folder))
-            parallel.stop_marker(folder).unlink(missing_ok=True)
-            _write_listing(command, folder, jobs, configs[0].sweep)
+        with ExitStack() as agreed:
+            if placement:
+                from launcher.launch.rendezvous import Rendezvous
 
-        name = f"{folder.parent.name}/{folder.name}"
-        task = SweepJob(command, folder, name, _slots(cfg, len(jobs)), on_slurm)
-        stop = _sweep(command, cfg, task)
-        if not is_leader() or configs[0].mode in ("plan", "report"):
-            return stop or 0
-        failed = _show_results(folder)
-        if stop or (failed and is_grid):
-            again = _shell_command(command, folder)
-            log.info(f"To go on with the jobs that have not finished:\n  {again}")
-        return stop or int(failed)
+                meeting = agreed.enter_context(Rendezvous(placement))
+                meeting.require_same({"the sweep": counted(len(_grid(cfg)), "job")})
+                agreed.enter_context(meeting.sharing_refusals())
+            jobs = _checked_grid(command, cfg) if is_grid else []
+            configs = [job.config for job in jobs] or [to_config(cfg, command.config_dir)[0]]
+            if on_slurm:
+                _fill_unset(cfg, "launcher", slurm.allocation(configs))
+            options = _direct_search(cfg, configs[0])
+            if is_leader():
+                _claim(folder, held)
+                write_listing(command, folder, jobs, options)
+
+        control = Control(on_stop=None if placement else partial(parallel.mark_stopped, folder))
+        task = SweepJob(command, folder, control, _slots(cfg, len(jobs)), on_slurm, is_grid)
+        completed = _sweep(command, cfg, task)
+        failed = not completed
+        if is_leader() and _has_ranks(configs[0]):
+            failed |= show_results(folder)
+            if control.stop or (failed and is_grid):
+                again = shell_command(command, folder)
+                log.info(f"To go on with the jobs that have not finished:\n  {again}")
+        return 128 + control.stop if control.stop else int(failed)
 
 
-def _checked_grid(command: Command, cfg: DictConfig) -> list[Job]:
+def _runs_jobs_itself(cfg: DictConfig) -> bool:
+    return bool(cfg.hydra.launcher._target_.endswith("BasicLauncher"))
+
+
+def _has_ranks(config: Config) -> bool:
+    return config.mode not in ("plan", "report")
+
+
+def _named(cfg: DictConfig) -> set[str]:
+    """Return the keys of Hydra's own that the command line sets."""
+    return {override.lstrip("+").partition("=")[0] for override in cfg.hydra.overrides.hydra}
+
+
+def _grid(cfg: DictConfig) -> list[list[str]]:
     fixed = [f"{key}={values}" for key, values in (cfg.hydra.sweeper.params or {}).items()]
     try:
         axes = parse_overrides([*fixed, *cfg.hydra.overrides.task])
         (grid,) = BasicSweeper.split_arguments(axes, max_batch_size=None)
     except HydraException as error:
         raise ConfigError(f"{error}. For a search, add hydra/sweeper=optuna.") from None
+    return grid
+
+
+def _checked_grid(command: Command, cfg: DictConfig) -> list[Job]:
     jobs = []
-    for number, overrides in enumerate(grid):
+    for number, overrides in enumerate(_grid(cfg)):
         try:
             composed = command.loader.load_sweep_config(cfg, list(overrides))
             composed.hydra.job.id = composed.hydra.job.num = number
@@ -98,18 +117,41 @@ def _checked_grid(command: Command, cfg: DictConfig) -> list[Job]:
         raise ConfigError(
             "hydra.sweep.subdir: it gives several jobs one folder. Add ${hydra.job.num}."
         )
+    if _runs_jobs_itself(cfg) and not given_placement() and _has_ranks(jobs[0].config):
+        warm_up()
     try_jobs(jobs)
     return jobs
+
+
+def _direct_search(cfg: DictConfig, config: Config) -> SweepConfig:
+    """Have Optuna pursue the sweep's goal, or the sweep report Optuna's. Returns that goal."""
+    sweeper, options = cfg.hydra.sweeper, config.sweep
+    if not sweeper._target_.endswith("OptunaSweeper"):
+        return options
+    metric = options.metric or ("eval/return" if str(config.algorithm.name) == "ppo" else "")
+    goal = options.goal or ("maximize" if higher_is_better(metric) else "minimize")
+    _fill_unset(cfg, "sweeper", {"max_failure_rate": 1.0, "direction": goal})
+    if sweeper.sampler.get("seed", 0) is None:
+        # Launched again, the search then proposes the same trials, and finds them finished.
+        sweeper.sampler.seed = config.seed
+    return replace(options, goal=getattr(sweeper.direction, "name", sweeper.direction))
 
 
 def _fill_unset(cfg: DictConfig, section: str, values: dict[str, Any]) -> None:
     """Give a plug-in's settings these values, where the user has left them at their defaults."""
     node = cfg.hydra[section]
     defaults = OmegaConf.structured(OmegaConf.get_type(node))
-    named = {override.lstrip("+").partition("=")[0] for override in cfg.hydra.overrides.hydra}
     for key, value in values.items():
-        if node[key] == defaults[key] and f"hydra.{section}.{key}" not in named:
+        if node[key] == defaults[key] and f"hydra.{section}.{key}" not in _named(cfg):
             node[key] = value
+
+
+def _claim(folder: Path, held: ExitStack) -> None:
+    if (folder / RECORD).exists():
+        raise ConfigError(f"hydra.sweep.dir: {folder} holds a single job. Choose another.")
+    held.enter_context(locked(folder))
+    parallel.clear_marks(folder)
+    held.callback(parallel.clear_marks, folder)
 
 
 def _slots(cfg: DictConfig, n_jobs: int) -> int:
@@ -119,8 +161,8 @@ def _slots(cfg: DictConfig, n_jobs: int) -> int:
     return max(1, min(workers, n_jobs or cfg.hydra.sweeper.get("n_jobs", math.inf)))
 
 
-def _sweep(command: Command, cfg: DictConfig, task: SweepJob) -> int | None:
-    """Hand over to Hydra's sweeper. Returns the exit status of a stop, if there was one."""
+def _sweep(command: Command, cfg: DictConfig, task: SweepJob) -> bool:
+    """Hand over to Hydra's sweeper. Returns whether it came to its end."""
     callbacks = Callbacks(cfg)
     callbacks.on_multirun_start(config=cfg, config_name=command.config_name)
     context = HydraContext(command.loader, callbacks)
@@ -130,77 +172,32 @@ def _sweep(command: Command, cfg: DictConfig, task: SweepJob) -> int | None:
     if isinstance(sweeper, BasicSweeper):
         # It would compose every job once more, to find less than `_checked_grid` has.
         sweeper.validate_batch_is_legal = lambda batch: None  # type: ignore[method-assign]
+    _stop_between_batches(getattr(sweeper, "sweeper", sweeper).launcher, task)
     try:
-        with slurm.cancelled_on_interrupt(task.folder) if task.on_slurm else _noting_stops(task):
+        with slurm.attending(task.folder) if task.on_slurm else task.control.listening():
             sweeper.sweep(arguments=list(cfg.hydra.overrides.task))
-    except SweepStopped as stopped:
-        return stopped.exit_status
+    except SweepStopped:
+        return False
     except KeyboardInterrupt:
-        return 128 + signal.SIGINT
+        task.control.request_stop(signal.SIGINT)
+        return False
     except Exception as error:
         # Jobs report their own failures. This is the scheduler's or the sweeper's.
         log.error(f"The sweep ended early: {type(error).__name__}: {error}")
-        return task.stop or 1
+        return False
     callbacks.on_multirun_end(config=cfg, config_name=command.config_name)
-    with suppress(OSError, ValueError):
-        return task.stop or int(parallel.stop_marker(task.folder).read_text())
-    return task.stop
+    return True
 
 
-@contextmanager
-def _noting_stops(task: SweepJob) -> Iterator[None]:
-    """Take the signals that arrive between jobs, or while jobs run in other processes."""
+def _stop_between_batches(launcher: Any, task: SweepJob) -> None:
+    """Keep a search from taking the jobs that a stop cut short for failures, and going on."""
+    launch_batch = launcher.launch
 
-    def note(number: int, frame: FrameType | None) -> None:
-        if task.stop and number == signal.SIGINT:
-            raise KeyboardInterrupt
-        task.stop = task.stop or 128 + number
-        parallel.stop_marker(task.folder).write_text(str(task.stop))
+    def launch(*arguments: Any, **options: Any) -> Any:
+        returns = launch_batch(*arguments, **options)
+        task.control.stop = task.control.stop or parallel.marked_stop(task.folder)
+        if task.control.stop:
+            raise SweepStopped
+        return returns
 
-    # Under torchrun the ranks must stop together, which only a job's iteration can arrange.
-    previous = {} if given_placement() else {n: signal.signal(n, note) for n in STOP_SIGNALS}
-    try:
-        yield
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
-
-
-def _write_listing(command: Command, folder: Path, jobs: list[Job], options: Any) -> None:
-    def place(job: Job) -> str:
-        return str(
-            job.folder.relative_to(folder) if job.folder.is_relative_to(folder) else job.folder
-        )
-
-    listing = {
-        "command": _shell_command(command, folder),
-        "metric": options.metric,
-        "goal": options.goal,
-        "jobs": [
-            {"number": number, "folder": place(job), "overrides": list(job.overrides)}
-            for number, job in enumerate(jobs)
-        ],
-    }
-    write_json(folder / "sweep.json", listing)
-
-
-def _shell_command(command: Command, folder: Path) -> str:
-    others = [o for o in command.overrides if not o.startswith("hydra.sweep.dir=")]
-    return f"{COMMAND} -m {shlex.join([*command.flags, *others, f'hydra.sweep.dir={folder}'])}"
-
-
-def _show_results(folder: Path) -> bool:
-    """Print the table of jobs and write the report. Returns whether any job is unfinished."""
-    rows = read_sweep(folder)
-    shared = set.intersection(*(set(row.overrides) for row in rows)) if len(rows) > 1 else set()
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for header in ("job", "overrides", "status", "result"):
-        table.add_column(header, overflow="fold")
-    for row in rows:
-        result = "" if row.result is None else f"{row.result:.4g}"
-        overrides = " ".join(override for override in row.overrides if override not in shared)
-        error = row.error.splitlines()[0] if row.error else None
-        table.add_row(str(row.number), overrides, row.status, error or result)
-    show(table)
-    log.info(f"Report: {write_report(folder)}")
-    return any(row.status != "finished" for row in rows)
+    launcher.launch = launch

@@ -33,11 +33,12 @@ _LOCK_PATIENCE = 2.0  # seconds for the last processes of a killed job to go
 def check_same_job(job: Job, prepared: Prepared | None = None) -> None:
     """Refuse a folder that holds anything but this job. It writes nothing."""
     folder, record = job.folder, read_json(job.folder / RECORD)
-    if record is None:
-        if taken := [name for name in _OUTPUTS if (folder / name).exists()]:
-            raise ConfigError(f"{folder} holds a {taken[0]} that is not a job's. {_ELSEWHERE}")
-        return
-    if not (folder / saved.FILE_NAME).exists():  # killed between its first two files
+    if record is None and (folder / "sweep.json").exists():
+        raise ConfigError(f"{folder} holds a sweep. {_ELSEWHERE}")
+    if record is None or not (folder / saved.FILE_NAME).exists():
+        # A record alone is that of a job that was refused, or killed between its first two files.
+        if taken := _outputs(folder, but=SUMMARY if record else None):
+            raise ConfigError(f"{folder} holds {taken[0]}, but not a whole job. {_ELSEWHERE}")
         return
     differences = saved.job_differences(saved.load_config(folder), job.config)
     if prepared:
@@ -144,10 +145,25 @@ def _write_record(job: Job, prepared: Prepared) -> None:
 def record_refusal(folder: Path, overrides: list[str], error: str) -> None:
     """Leave word for the sweep's report of a job that never started, if its folder is unused."""
     with suppress(OSError, LauncherError):
-        if not any((folder / name).exists() for name in _OUTPUTS if name != SUMMARY):
+        if not _outputs(folder, but=SUMMARY):
             record = {"name": " ".join(overrides), "overrides": overrides, "fingerprint": {}}
             write_json(folder / RECORD, record)
-            write_json(folder / SUMMARY, {"status": "failed", "error": error, "metrics": {}})
+            _write_failure(folder, error)
+
+
+def record_loss(folder: Path) -> None:
+    """Mark as failed a job that has left no summary, unless it is still running."""
+    with suppress(LauncherError), locked(folder):
+        if not (folder / SUMMARY).exists():
+            _write_failure(folder, "The job ended without a summary: killed, or out of disk space.")
+
+
+def _write_failure(folder: Path, error: str) -> None:
+    write_json(folder / SUMMARY, {"status": "failed", "error": error, "metrics": {}})
+
+
+def _outputs(folder: Path, but: str | None) -> list[str]:
+    return [name for name in _OUTPUTS if name != but and (folder / name).exists()]
 
 
 @cache

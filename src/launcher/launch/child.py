@@ -3,58 +3,57 @@
 import os
 import signal
 import sys
-import threading
 import time
-from collections.abc import MutableSequence
 from contextlib import suppress
+from ctypes import c_double
 from multiprocessing.connection import Connection
+from typing import NamedTuple
 
 from launcher.control import STOP_SIGNALS, Control
-from launcher.jobs.job import Ending
-from launcher.launch.rank import Assignment, run_rank
+from launcher.launch.orphans import die_with
+from launcher.launch.rank import Assignment, Failure, run_rank
 from launcher.tracking.console import speaking
 
-RESTING = -1.0  # in place of a heartbeat: the rank is winding down, and owes none
+STARTING, RESTING = 0.0, -1.0  # in place of a heartbeat, when the rank owes none
 
 
-def main(
-    assignment: Assignment,
-    store_path: str,
-    launcher: Connection,
-    heartbeats: MutableSequence[float],
-    environment: dict[str, str],
-    outputs: tuple[Connection, ...],
-) -> None:
-    import torch.distributed as dist
+class Order(NamedTuple):
+    """A job to run. The fork server still has the surroundings of the first job that it served."""
 
-    # The fork server still has the environment and the outputs of the first job that it served.
-    os.environ.clear()
-    os.environ.update(environment)
-    for number, output in enumerate(outputs, start=1):
-        os.dup2(output.fileno(), number)
-    placement = assignment.placement
+    assignment: Assignment
+    store_path: str
+    environment: dict[str, str]
+    directory: str
+
+
+def main(launcher: Connection, lifeline: Connection, heartbeat: c_double) -> None:
+    """Carry out orders until one fails, or the launcher has no more."""
+    die_with(lifeline)
 
     def beat(working: bool) -> None:
-        heartbeats[placement.rank] = time.monotonic() if working else RESTING
+        heartbeat.value = time.monotonic() if working else RESTING
 
-    control = Control(assignment.job.config.hardware.timeout, beat)
-    threading.Thread(target=_follow, args=(launcher, control), daemon=True).start()
-    # The launcher alone counts Ctrl-Cs: a rank hears each from the terminal as well.
-    with control.listening(impatient=False), speaking(leader=placement.rank == 0):
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
-        store = dist.FileStore(store_path, placement.world_size)
-        result = run_rank(assignment, store, control, report=launcher.send)
-        if isinstance(result, Ending):
-            launcher.send(result)
+    def report(result: object) -> None:
         with suppress(OSError):
-            sys.stdout.flush()
-        os._exit(0)  # nothing is left to tidy, and torch takes a second to unload
+            sys.stdout.flush()  # the launcher may end this process as soon as it has the result
+        launcher.send(result)
 
+    control = Control(on_beat=beat)
+    control.listen()
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+    import torch.distributed as dist
 
-def _follow(launcher: Connection, control: Control) -> None:
-    """Take on the signals that the launcher gets, and die when it does."""
-    with suppress(EOFError, OSError):
+    with suppress(EOFError, ConnectionError):
         while True:
-            stop = signal.Signals(launcher.recv())
-            control.stop = control.stop or stop
-    os._exit(1)
+            assignment, store_path, environment, directory = launcher.recv()
+            os.environ.clear()
+            os.environ.update(environment)
+            os.chdir(directory)
+            with speaking(leader=assignment.placement.rank == 0):
+                store = dist.FileStore(store_path, assignment.placement.world_size)
+                result = run_rank(assignment, store, control, report)
+                del store
+            if isinstance(result, Failure):
+                break
+            report(result)
+    os._exit(0)  # nothing is left to tidy, and torch takes a second to unload

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from launcher.distributed.topology import Topology
-from launcher.errors import LauncherError
+from launcher.errors import ConfigError, LauncherError
 from launcher.jobs.folder import SUMMARY, provenance
 from launcher.jobs.job import Ending, Job, Prepared
 from launcher.launch.rank import Failure
@@ -59,7 +59,9 @@ def conclude(
     elif ending.status == "stopped":
         name = signal.Signals(ending.exit_status - 128).name
         log.info(f"Stopped by {name}, with nothing lost. To continue:\n  {job.resume_command}")
-    elif any((job.folder / "checkpoints").glob("*.pt")):
+    elif ending.exit_status != ConfigError.exit_status and any(
+        (job.folder / "checkpoints").glob("*.pt")
+    ):
         hint = f"To continue from the last checkpoint:\n  {job.resume_command}"
         ending = replace(ending, error=f"{ending.error}\n{hint}")
     return replace(ending, summary=summary)

@@ -31,15 +31,23 @@ def warm_up() -> None:
 
 
 def fork(target: Callable[..., None], *arguments: Any) -> BaseProcess:
-    """Run `target(*arguments, environment, outputs)` in a new process."""
+    """Run `target(*arguments)` in a new process that prints where this one does."""
     warm_up()
     outputs = tuple(Connection(os.dup(number), readable=False) for number in (1, 2))
-    process = CONTEXT.Process(target=target, args=(*arguments, dict(os.environ), outputs))
+    process = CONTEXT.Process(target=_redirected, args=(outputs, target, arguments))
     with _plain_parent():
         process.start()
     for output in outputs:
         output.close()
     return process
+
+
+def _redirected(
+    outputs: tuple[Connection, ...], target: Callable[..., None], arguments: tuple[Any, ...]
+) -> None:
+    for number, output in enumerate(outputs, start=1):
+        os.dup2(output.fileno(), number)
+    target(*arguments)
 
 
 @contextmanager

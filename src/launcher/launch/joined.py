@@ -4,12 +4,13 @@ import json
 import logging
 import time
 from contextlib import ExitStack, suppress
+from dataclasses import astuple
 
 from launcher.config.build import flatten, to_plain
 from launcher.control import HANG_MARGIN, Control
-from launcher.errors import ConfigError, LauncherError
+from launcher.errors import PeerLost
 from launcher.jobs.folder import claimed
-from launcher.jobs.job import Ending, Job, Prepared
+from launcher.jobs.job import Ending, Job
 from launcher.launch.conclusion import already_finished, conclude
 from launcher.launch.placement import Placement
 from launcher.launch.rank import Assignment, Failure, mode_module, run_rank, silence
@@ -36,31 +37,18 @@ def run_joined(job: Job, placement: Placement, control: Control) -> Ending:
     _warn_of_unused_keys(job, placement)
     mode = mode_module(config.mode)
     topology = topology_of(config, placement.world_size)
-    meeting = Rendezvous(placement)
-    with ExitStack() as stack:
-        # Every rank hears every other's verdict, so that none waits for one that has given up.
-        refusal = finished = prepared = None
-        try:
+    with Rendezvous(placement) as meeting, ExitStack() as stack:
+        meeting.require_same(_describe(job))
+        with meeting.sharing_refusals():
             gpus = usable_gpus(config.hardware, job.slot)
             resources = resources_of(config, topology, placement, gpus, job.slot)
             prepared = mode.prepare(job, topology, on_gpu=bool(gpus))
-        except LauncherError as error:
-            refusal = str(error)
-        description = _describe(job, prepared)
-        leaders = meeting.from_leader("job", description)
-        _raise_first(meeting.from_all("checked", refusal))
-        _raise_first(
-            meeting.from_all("compared", _difference(leaders, description, placement.rank))
-        )
-        assert prepared is not None
-        if leader:
-            try:
-                finished = stack.enter_context(claimed(job, prepared))
-            except LauncherError as error:
-                refusal = str(error)
-        refusal, finished = meeting.from_all("claimed", (refusal, finished))[0]
-        _raise_first([refusal])
-        if finished:
+        meeting.require_same(prepared.fingerprint)
+        # Until here there is nothing to save, and a signal has its usual effect.
+        stack.enter_context(control.listening())
+        with meeting.sharing_refusals():
+            finished = stack.enter_context(claimed(job, prepared)) if leader else None
+        if finished := meeting.from_leader(finished):
             return already_finished(job, finished)
         for warning in prepared.warnings:
             log.warning(warning)
@@ -71,7 +59,12 @@ def run_joined(job: Job, placement: Placement, control: Control) -> Ending:
         )
         if isinstance(result, Failure) and result.secondary:
             result = _find_cause(meeting, placement, config.hardware.timeout) or result
-        return conclude(job, topology, prepared, result, leader)
+        ending = conclude(job, topology, prepared, result, leader)
+        if leader or isinstance(result, Ending):
+            # The first rank to exit may get the rest killed, so all wait for rank 0's last word.
+            with suppress(PeerLost):
+                ending = Ending(*meeting.from_leader(astuple(ending)))
+        return ending
 
 
 def _warn_of_unused_keys(job: Job, placement: Placement) -> None:
@@ -87,24 +80,8 @@ def _warn_of_unused_keys(job: Job, placement: Placement) -> None:
         log.warning(f"hardware.max_restarts has no effect under {starter}. Use {remedy}.")
 
 
-def _describe(job: Job, prepared: Prepared | None) -> dict[str, object]:
-    keys = {k: v for k, v in flatten(to_plain(job.config)).items() if k not in _PER_NODE}
-    return dict(json.loads(json.dumps(keys | (prepared.fingerprint if prepared else {}))))
-
-
-def _difference(leaders: dict[str, object], own: dict[str, object], rank: int) -> str | None:
-    for key in leaders | own:
-        if leaders.get(key) != own.get(key):
-            return (
-                f"{key}: it is {leaders.get(key)} on rank 0, but {own.get(key)} on rank {rank}. "
-                "Give every node the same command and the same files."
-            )
-    return None
-
-
-def _raise_first(refusals: list[str | None]) -> None:
-    if refusal := next(filter(None, refusals), None):
-        raise ConfigError(refusal)
+def _describe(job: Job) -> dict[str, object]:
+    return {k: v for k, v in flatten(to_plain(job.config)).items() if k not in _PER_NODE}
 
 
 def _post(failure: Failure, meeting: Rendezvous, placement: Placement) -> None:

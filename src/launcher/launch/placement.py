@@ -10,10 +10,10 @@ from launcher.errors import ConfigError
 
 @dataclass(frozen=True)
 class Placement:
-    rank: int
-    world_size: int
-    local_rank: int
-    local_size: int
+    rank: int = 0
+    world_size: int = 1
+    local_rank: int = 0
+    local_size: int = 1
     starter: str = "launcher"  # or torchrun, or srun
 
     @property

@@ -60,6 +60,7 @@ def run_rank(
     from launcher.distributed.ranks import connect
     from launcher.jobs.assembly import job_context
 
+    control.timeout = job.config.hardware.timeout
     with ExitStack() as stack:
         try:
             stack.enter_context(job_context(job.config, resources.threads))
@@ -92,7 +93,9 @@ def as_failure(error: BaseException, placement: Placement) -> Failure:
     if isinstance(error, PeerLost):
         return Failure(f"{who} lost contact with another rank: {error}", secondary=True)
     if isinstance(error, Hung):
-        return Failure(f"{who} hung: {error}.")
+        # An alarm that came while this rank waited for the others says nothing against it.
+        calls = [frame.name for frame in traceback.extract_tb(error.__traceback__)]
+        return Failure(f"{who} hung: {error}.", secondary="with_peers" in calls)
     if isinstance(error, LauncherError):
         prefix = f"{who} failed: " if placement.world_size > 1 else ""
         return Failure(f"{prefix}{error}", False, error.repeatable, error.exit_status)

@@ -81,13 +81,10 @@ def resources_of(
     config: Config, topology: Topology, placement: Placement, gpus: list[int], slot: Slot
 ) -> Resources:
     hardware = config.hardware
-    # srun may have bound each task to cores or to a GPU of its own already.
+    # srun may have given each task cores or a GPU of its own already.
     bound = placement.starter == "srun"
-    cores = usable_cores()
-    if bound and "SLURM_CPUS_PER_TASK" in os.environ:
-        threads = min(cores, int(os.environ["SLURM_CPUS_PER_TASK"]))
-    else:
-        threads = max(1, cores // (placement.local_size * slot.of))
+    sharing = 1 if bound and "SLURM_CPUS_PER_TASK" in os.environ else placement.local_size
+    threads = max(1, usable_cores() // (sharing * slot.of))
 
     device = "cpu"
     if gpus and placement.rank < topology.num_training_ranks:
@@ -109,4 +106,5 @@ def usable_cores() -> int:
     with suppress(OSError, ValueError):  # a container's quota, where there is one
         quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
         cores = min(cores, max(1, quota // period))
-    return cores
+    # Not every cluster confines a task to the cores that it has been granted.
+    return min(cores, int(os.environ.get("SLURM_CPUS_PER_TASK", cores)))

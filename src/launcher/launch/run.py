@@ -9,6 +9,7 @@ from launcher.errors import ConfigError
 from launcher.jobs.folder import check_same_job, claimed
 from launcher.jobs.job import Ending, Job
 from launcher.launch.conclusion import already_finished, conclude
+from launcher.launch.forkserver import warm_up
 from launcher.launch.placement import Placement, given_placement, is_leader
 from launcher.launch.rank import Assignment, Failure, mode_module, run_rank
 from launcher.launch.resources import (
@@ -35,9 +36,10 @@ def check_job(job: Job) -> None:
     if config.hardware.nnodes > 1 and not given_placement() and config.cluster.name == "local":
         raise ConfigError(
             f"hardware.nnodes: the launcher starts ranks on this machine only. For "
-            f"{config.hardware.nnodes} nodes, use cluster=slurm, or torchrun on each of them."
+            f"{config.hardware.nnodes} nodes, use cluster=slurm, or torchrun on each of them. "
+            "To run here, set hardware.nnodes=1."
         )
-    if is_leader():
+    if not given_placement():  # rank 0 must not leave before it can tell the others why
         check_same_job(job)
 
 
@@ -51,7 +53,6 @@ def try_jobs(jobs: list[Job]) -> None:
         if config.mode in ("plan", "report"):
             continue
         try:
-            _warm_up_if_needed(config)
             mode = mode_module(config.mode)
             gpus = usable_gpus(config.hardware, job.slot) if local else []
             if task not in tried or job.folder.exists():
@@ -65,20 +66,19 @@ def try_jobs(jobs: list[Job]) -> None:
             raise ConfigError(f"Job {number} ({' '.join(job.overrides)}): {error}") from None
 
 
-def launch(job: Job) -> Ending:
+def launch(job: Job, control: Control | None = None) -> Ending:
     """Run a job that `check_job` has passed. A `ConfigError` means that no rank has started."""
     config = job.config
     for warning in job.warnings:
         log.warning(warning)
     if config.mode in ("plan", "report"):
         return _answer(job) if is_leader() else Ending("finished")
-    with Control(config.hardware.timeout).listening() as control:
-        if placement := given_placement():
-            from launcher.launch.joined import run_joined
+    if placement := given_placement():
+        from launcher.launch.joined import run_joined
 
-            _warn_of_batches(config, placement.world_size)
-            return run_joined(job, placement, control)
-        return _run_here(job, control)
+        _warn_of_batches(config, placement.world_size)
+        return run_joined(job, placement, control or Control())
+    return _run_here(job, control or Control())
 
 
 def _answer(job: Job) -> Ending:
@@ -101,7 +101,10 @@ def _run_here(job: Job, control: Control) -> Ending:
     from launcher.launch.supervisor import supervise
 
     config, hardware = job.config, job.config.hardware
-    _warm_up_if_needed(config)
+    # On Slurm each job of a sweep has a process to itself already.
+    in_sweep = job.sweep is not None and config.cluster.name == "local"
+    if _needs_children(config, ranks_per_node(config, likely_gpus(hardware)), in_sweep):
+        warm_up()
     mode = mode_module(config.mode)
     gpus = usable_gpus(hardware, job.slot)
     size = ranks_per_node(config, len(gpus))
@@ -114,12 +117,13 @@ def _run_here(job: Job, control: Control) -> Ending:
     ]
     prepared = mode.prepare(job, topology, on_gpu=bool(gpus))
 
-    with claimed(job, prepared) as finished:
+    # Until here there is nothing to save, and a signal has its usual effect.
+    with control.listening(), claimed(job, prepared) as finished:
         if finished:
             return already_finished(job, finished)
         for warning in prepared.warnings:
             log.warning(warning)
-        if size == 1 and not hardware.max_restarts:
+        if not _needs_children(config, size, in_sweep):
             return conclude(job, topology, prepared, run_rank(assignments[0], None, control))
         result = supervise(assignments, control)
         for restart in range(1, hardware.max_restarts + 1):
@@ -130,13 +134,9 @@ def _run_here(job: Job, control: Control) -> Ending:
         return conclude(job, topology, prepared, result)
 
 
-def _warm_up_if_needed(config: Config) -> None:
-    hardware = config.hardware
-    needed = ranks_per_node(config, likely_gpus(hardware)) > 1 or hardware.max_restarts
-    if needed and config.cluster.name == "local" and not given_placement():
-        from launcher.launch.forkserver import warm_up
-
-        warm_up()
+def _needs_children(config: Config, ranks: int, in_sweep: bool) -> bool:
+    """One rank needs no child, unless this process has to outlive a crash of that rank."""
+    return ranks > 1 or config.hardware.max_restarts > 0 or in_sweep
 
 
 def _world_size(config: Config, exact: bool) -> int | None:

@@ -4,6 +4,7 @@ A checkpoint is an ordinary `torch.save` archive. Its checksum covers every byte
 and stands in the zip comment behind it, so `torch.load` opens the file as it is.
 """
 
+import errno
 import hashlib
 import logging
 import struct
@@ -51,7 +52,13 @@ def load_checkpoint(folder: Path, set_aside: bool = False) -> Checkpoint | None:
         try:
             content = path.read_bytes()
         except FileNotFoundError:  # pruned just now by the job that is running there
-            return load_checkpoint(folder)
+            if not path.is_symlink():
+                return load_checkpoint(folder)
+            content = b""
+        except OSError as error:
+            if error.errno != errno.EIO:
+                raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
+            content = b""
         archive, comment = content[:-_COMMENT_SIZE], content[-_COMMENT_SIZE:]
         if comment != _comment(archive):
             damaged.append(path)
@@ -59,7 +66,7 @@ def load_checkpoint(folder: Path, set_aside: bool = False) -> Checkpoint | None:
         state = decode(content)
         check_format(state, path)
         for skipped in damaged:
-            log.warning(f"{skipped} is damaged: its checksum is wrong. Using {path.name} instead.")
+            log.warning(f"{skipped} is damaged: it fails its checksum. Using {path.name} instead.")
             if set_aside:
                 skipped.rename(skipped.with_suffix(".damaged"))
         return Checkpoint(path, comment.removeprefix(_PREFIX).decode(), state)
