@@ -16,3 +16,12 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def cue(tmp_path_factory, monkeypatch):
+    """Arms the faults of tests/plugins/faults.py for the jobs that this test starts."""
+    from support.faulty import Cue
+
+    monkeypatch.setenv("FAULTS", str(tmp_path_factory.mktemp("cues")))
+    return Cue
