@@ -16,6 +16,7 @@ class Draw(NamedTuple):
     epsilon: float = 0.0
     temperature: float = 1.0
     longest: bool = False  # exit only where nothing else is allowed: the worst case for memory
+    trains: bool = True  # False if no `backward` will follow, so nothing need be kept for one
 
 
 class Engine(Protocol):

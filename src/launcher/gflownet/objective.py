@@ -8,7 +8,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from launcher.config.gflownet import CustomLossConfig, LossConfig, SubTBConfig
+from launcher.config.gflownet import CustomLossConfig, FlowMatchingConfig, LossConfig, SubTBConfig
 from launcher.training.task import Totals
 
 
@@ -65,3 +65,29 @@ class Objective:
         counts = np.trim_zeros(totals[len(Count) :], "b")
         weights = self.config.lamda ** np.arange(len(counts))
         return np.asarray(weights / weights.sum() / counts)
+
+    def sub_trajectory_weights(
+        self, lengths: NDArray[np.int64], totals: Totals
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Return a factor for each span from 1, and one for each trajectory.
+
+        A sub-trajectory weighs their product, as in torchgfn. Detailed balance has one span.
+        """
+        if self.weighting == "geometric":
+            return self.geometric_weights(totals), np.ones(len(lengths))
+        single_steps = self.weighting in (None, "DB", "ModifiedDB")
+        by_span = np.ones(1 if single_steps else lengths.max())
+        if isinstance(self.config, SubTBConfig) and self.weighting == "geometric_within":
+            by_span = self.config.lamda ** np.arange(len(by_span))
+        by_trajectory = np.full(len(lengths), 1 / totals[self.mean_over])
+        if self.mean_over == Count.TRAJECTORIES:
+            # Each trajectory's weights add up to the same. It has n - m + 1 spans of m steps.
+            padded = np.append(by_span, np.zeros(lengths.max() - len(by_span)))
+            by_trajectory /= padded.cumsum().cumsum()[lengths - 1]
+        return by_span, by_trajectory
+
+    def flow_matching_weights(self, totals: Totals) -> tuple[float, float]:
+        """Return the weights of one state's flow residual, and of one reward residual."""
+        assert isinstance(self.config, FlowMatchingConfig)
+        states = max(totals[Count.NON_EXIT_TRANSITIONS], 1)
+        return 1 / states, self.config.alpha / totals[Count.TRAJECTORIES]

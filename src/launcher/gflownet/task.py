@@ -161,7 +161,9 @@ class GFlowNetTask:
     ) -> "pl.DataFrame":
         from launcher.envs.columns import sample_frame
 
-        draw = Draw(rng.key(self._config.seed, rng.Stream.SAMPLING), temperature=temperature)
+        draw = Draw(
+            rng.key(self._config.seed, rng.Stream.SAMPLING), temperature=temperature, trains=False
+        )
         pieces = micro_batches(len(indices), micro_batch_size or self._engine.sampling_piece)
         batches, log_pf = zip(*(self._engine.sample(indices[p], draw) for p in pieces), strict=True)
         return sample_frame(self.problem, PackedTrajectories.join(batches), np.concatenate(log_pf))

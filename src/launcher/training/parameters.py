@@ -34,7 +34,7 @@ class FlatParameters:
 
         self.lr = lr
         self._named = {name: p for name, p in model.named_parameters() if p.requires_grad}
-        self.offsets: dict[torch.nn.Parameter, int] = {}
+        self.offsets: dict[torch.Tensor, int] = {}
         self.groups: list[RateGroup] = []
         size = 0
         for rate in dict.fromkeys(map(lr_of, self._named)):
@@ -70,7 +70,7 @@ class FlatParameters:
         for name, parameter in self._named.items():
             self._view(flat, parameter).copy_(parts[name])
 
-    def _view(self, flat: torch.Tensor, parameter: torch.nn.Parameter) -> torch.Tensor:
+    def _view(self, flat: torch.Tensor, parameter: torch.Tensor) -> torch.Tensor:
         # Keeping the strides lets an engine store a matrix in the order that its kernels read.
         return flat.as_strided(parameter.shape, parameter.stride(), self.offsets[parameter])
 
