@@ -71,6 +71,8 @@ def build_task(config: Config, ranks: Ranks, replay: Replay | None = None) -> Ta
     require_discrete(problem)
     # The networks of a GFlowNet, for a fair comparison. `learned` has them share no trunk.
     networks = Networks(replace(config.policy, backward="learned"), problem)
+    if networks.target_is_estimator:
+        raise ConfigError("policy: PPO takes a plain nn.Module, not an Estimator. Name its module.")
     world = ProblemWorld(config, algorithm, problem, networks.preprocessor, networks.make)
     return PPOTask(config, algorithm, world, ranks)
 

@@ -32,13 +32,10 @@ _LARGEST_LOG_REWARD = 40.0  # the square of a larger reward overflows float32
 
 
 def require_discrete(problem: Problem) -> None:
-    env = problem.env
-    discrete = getattr(env, "is_discrete", False) and isinstance(env.s0, torch.Tensor)
-    if not discrete or env.is_conditional:
+    if not problem.n_actions or problem.env.is_conditional:
         raise ConfigError(
             f"env: PPO takes a torchgfn environment only if it is discrete and unconditional, "
-            f"which {problem.description} is not. Use a GFlowNet algorithm, such as algorithm=tb. "
-            "If this is a Gymnasium environment, add `name: gymnasium` to its section."
+            f"which this one ({problem.description}) is not. Use algorithm=tb, or another env."
         )
 
 
@@ -58,24 +55,21 @@ class ProblemWorld:
         self.env, self.description = problem.env, problem.description
         self.max_steps = problem.max_steps
         self.fingerprint, self.warnings = problem.fingerprint, problem.warnings
-        self.shape = Shape(preprocessor.output_dim, self.env.n_actions, True, network)
+        self.shape = Shape(preprocessor.output_dim, problem.n_actions, True, network)
 
     def reset(self, seeds: Sequence[int]) -> Seen:
-        states = self.env.reset((len(seeds),))
-        self._states = states.tensor.clone()
+        states = self._problem.start(len(seeds))
+        self._rows = self._problem.encode(states).copy()
         return self._see(states)
 
     def step(
         self, rows: NDArray[np.int64], actions: NDArray[Any]
     ) -> tuple[Seen, Floats, NDArray[np.bool_], NDArray[np.bool_]]:
         """The exit leaves its state as it is. It is paid later, for all the episodes at once."""
-        env, exits = self.env, actions == self.env.n_actions - 1
-        if not exits.all():
-            moving = torch.from_numpy(rows[~exits])
-            moves = env.actions_from_tensor(torch.tensor(actions[~exits, None], device=env.device))
-            states = env.states_from_tensor(self._states[moving])
-            self._states[moving] = env.step(states, moves).tensor
-        seen = self._see(env.states_from_tensor(self._states[torch.from_numpy(rows)]))
+        problem, exits = self._problem, actions == self.shape.action_dim - 1
+        if len(moving := rows[~exits]):
+            self._rows[moving] = problem.children(self._rows[moving], actions[~exits])
+        seen = self._see(problem.decode(self._rows[rows]))
         return seen, np.zeros(len(rows)), exits, np.zeros_like(exits)
 
     def play(self, policy: Policy, indices: range, draw: Draw, size: int | None) -> Episodes:
@@ -140,14 +134,13 @@ class ProblemWorld:
         self, policy: Policy, indices: range, draw: Draw
     ) -> tuple[Episodes, PackedTrajectories]:
         episodes = roll_out(self, policy, indices, draw)
-        finals = self._problem.encode(self.env.states_from_tensor(self._states))
         return episodes, PackedTrajectories(
             indices=np.arange(indices.start, indices.stop),
             lengths=episodes.lengths,
             actions=episodes.actions,
-            finals=finals,
+            finals=self._rows,
             conditions=np.empty((len(indices), 0)),
-            log_rewards=self._problem.log_rewards(finals),
+            log_rewards=self._problem.log_rewards(self._rows),
         )
 
     def _payment(self, log_rewards: Floats) -> Floats:
@@ -164,4 +157,4 @@ class ProblemWorld:
         observations = self._preprocessor(states)
         if self._config.policy.name != "tabular":  # which reads a state's number
             observations = observations.to(torch.get_default_dtype())
-        return Seen(observations.cpu().numpy(), states.forward_masks.cpu().numpy())
+        return Seen(observations.cpu().numpy(), self._problem.allowed(states).cpu().numpy())
