@@ -83,7 +83,7 @@ class Trainer:
             sums = task.parameters.reduce(ranks.agent, np.array([*sums, *flags]))
             lap("communication")
             grad_norm = self.adam.grad_norm()
-            self._require_finite(sums[0], grad_norm)
+            self._require_finite(sums[0], grad_norm, first=not (progress.iteration or history))
             self.adam.step(lr_scale, grad_norm)
             history.append([*sums[: -len(flags)].tolist(), grad_norm])
             lap("optimizer")
@@ -142,13 +142,13 @@ class Trainer:
         table = self.ranks.trainers.sum(table)
         return table[:, : len(means)].tolist(), table[:, len(means) :].sum(axis=0)
 
-    def _require_finite(self, loss: float, grad_norm: float) -> None:
+    def _require_finite(self, loss: float, grad_norm: float, first: bool) -> None:
         if math.isfinite(loss) and math.isfinite(grad_norm):
             return
         cause = (
             "No step has been taken, so the likely cause is a reward of zero or an overflow in the "
             "policy. Give the reward a floor, or check the policy's outputs."
-            if self.progress.iteration == 0
+            if first
             else "The likely cause is too large a step. Lower algorithm.lr, or set "
             "algorithm.grad_clip."
         )
