@@ -6,12 +6,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from hydra._internal.callbacks import Callbacks
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.utils import run_job
 from hydra.types import HydraContext, RunMode
-from omegaconf import DictConfig, OmegaConf, read_write
+from omegaconf import DictConfig, ListConfig, OmegaConf, read_write
 
 from launcher.config.compose import Loader, quote_free_text, refuse_sweeps, to_config
 from launcher.config.source import PRIMARY
@@ -52,7 +53,7 @@ class Command:
             cfg.hydra.runtime.output_dir = str(folder)
         HydraConfig.instance().set_config(cfg)  # for ${hydra:...} in the user's config
         config, warnings = to_config(cfg, self.config_dir)
-        overrides = tuple(cfg.hydra.overrides.task)
+        overrides = tuple(as_typed(cfg.hydra.overrides.task))
         job = Job(config, config.resume or folder, overrides, self.flags, tuple(warnings), sweep)
         check_job(job)
         return job
@@ -60,7 +61,7 @@ class Command:
 
 def run_single(command: Command, cfg: DictConfig) -> Ending:
     """Run a command that is not a sweep, with Hydra's callbacks and job settings."""
-    refuse_sweeps(list(cfg.hydra.overrides.task))
+    refuse_sweeps(as_typed(cfg.hydra.overrides.task))
     cfg.hydra.mode = RunMode.RUN
     job = command.job(cfg, configured_folder(cfg.hydra.run))
     if job.config.mode == "report":
@@ -74,6 +75,11 @@ def run_single(command: Command, cfg: DictConfig) -> Ending:
         callbacks.on_run_end(config=cfg, config_name=command.config_name, job_return=result)
         ending: Ending = result.return_value  # raises what the job raised
         return replace(ending, summary=ending.summary | {"folder": str(job.folder)})
+
+
+def as_typed(node: DictConfig | ListConfig) -> Any:
+    """Read overrides with their ${...} intact, which each job must resolve for itself."""
+    return OmegaConf.to_container(node, resolve=False)
 
 
 def configured_folder(node: DictConfig) -> Path:
@@ -95,7 +101,7 @@ def output_folder(
     placement = given_placement()
     leader = placement is None or placement.rank == 0
     folder = given or configured_folder(node)
-    timed = not given and "${now:" in str(OmegaConf.to_container(node)["dir"])  # type: ignore[index,call-overload]
+    timed = not given and "${now:" in str(as_typed(node)["dir"])
     missing = [path for path in (folder, *folder.parents) if not path.exists()]
     if leader:
         folder = _make(folder, new=timed)

@@ -19,7 +19,7 @@ from omegaconf import DictConfig, OmegaConf
 from launcher.config.compose import parse_overrides, quoted, to_config
 from launcher.config.schema import Config, SweepConfig
 from launcher.control import Control
-from launcher.entry.command import Command, configured_folder, output_folder
+from launcher.entry.command import Command, as_typed, configured_folder, output_folder
 from launcher.entry.sweep_job import SweepJob, SweepStopped
 from launcher.entry.sweep_results import shell_command, show_results, write_listing
 from launcher.errors import ConfigError
@@ -90,13 +90,14 @@ def _has_ranks(config: Config) -> bool:
 
 def _named(cfg: DictConfig) -> set[str]:
     """Return the keys of Hydra's own that the command line sets."""
-    return {override.lstrip("+").partition("=")[0] for override in cfg.hydra.overrides.hydra}
+    return {o.lstrip("+").partition("=")[0] for o in as_typed(cfg.hydra.overrides.hydra)}
 
 
 def _grid(cfg: DictConfig) -> list[list[str]]:
-    fixed = [f"{key}={values}" for key, values in (cfg.hydra.sweeper.params or {}).items()]
+    params = as_typed(cfg.hydra.sweeper)["params"] or {}
+    fixed = [f"{key}={values}" for key, values in params.items()]
     try:
-        axes = parse_overrides([*fixed, *cfg.hydra.overrides.task])
+        axes = parse_overrides([*fixed, *as_typed(cfg.hydra.overrides.task)])
         (grid,) = BasicSweeper.split_arguments(axes, max_batch_size=None)
     except HydraException as error:
         raise ConfigError(f"{error}. For a search, add hydra/sweeper=optuna.") from None
@@ -175,7 +176,7 @@ def _sweep(command: Command, cfg: DictConfig, task: SweepJob) -> bool:
     _stop_between_batches(getattr(sweeper, "sweeper", sweeper).launcher, task)
     try:
         with slurm.attending(task.folder) if task.on_slurm else task.control.listening():
-            sweeper.sweep(arguments=list(cfg.hydra.overrides.task))
+            sweeper.sweep(arguments=as_typed(cfg.hydra.overrides.task))
     except SweepStopped:
         return False
     except KeyboardInterrupt:

@@ -12,7 +12,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
 from launcher.control import Control
-from launcher.entry.command import Command
+from launcher.entry.command import Command, as_typed
 from launcher.errors import LauncherError, suggest
 from launcher.jobs.folder import record_refusal
 from launcher.jobs.job import Ending, Job
@@ -80,7 +80,7 @@ class SweepJob:
         self, cfg: DictConfig, control: Control, in_slot: bool = False
     ) -> tuple[Ending, float]:
         hydra = HydraConfig.get()
-        folder, overrides = Path(hydra.runtime.output_dir).resolve(), list(hydra.overrides.task)
+        folder, overrides = Path(hydra.runtime.output_dir).resolve(), as_typed(hydra.overrides.task)
         log.info(f"\nJob {hydra.job.num}: {' '.join(overrides)}")
         whole = OmegaConf.create({"hydra": {}})
         whole.merge_with(cfg, {"hydra": hydra})
