@@ -5,7 +5,8 @@ import signal
 import sys
 import time
 from contextlib import suppress
-from ctypes import c_double
+from ctypes import Structure, c_double, c_int
+from functools import partial
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
@@ -17,6 +18,12 @@ from launcher.tracking.console import speaking
 STARTING, RESTING = 0.0, -1.0  # in place of a heartbeat, when the rank owes none
 
 
+class Pulse(Structure):
+    """In memory that the launcher shares: the rank's last heartbeat, and any signal it has had."""
+
+    _fields_ = (("beat", c_double), ("stop", c_int))
+
+
 class Order(NamedTuple):
     """A job to run. The fork server still has the surroundings of the first job that it served."""
 
@@ -26,19 +33,19 @@ class Order(NamedTuple):
     directory: str
 
 
-def main(launcher: Connection, lifeline: Connection, heartbeat: c_double) -> None:
+def main(launcher: Connection, lifeline: Connection, pulse: Pulse) -> None:
     """Carry out orders until one fails, or the launcher has no more."""
     die_with(lifeline)
 
     def beat(working: bool) -> None:
-        heartbeat.value = time.monotonic() if working else RESTING
+        pulse.beat = time.monotonic() if working else RESTING
 
     def report(result: object) -> None:
         with suppress(OSError):
             sys.stdout.flush()  # the launcher may end this process as soon as it has the result
         launcher.send(result)
 
-    control = Control(on_beat=beat)
+    control = Control(on_beat=beat, on_stop=partial(setattr, pulse, "stop"))
     control.listen()
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
     import torch.distributed as dist

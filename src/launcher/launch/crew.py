@@ -18,16 +18,16 @@ class RankProcess:
     def __init__(self, assignment: Assignment) -> None:
         self.number, self.resources = assignment.placement.rank, assignment.resources
         self.result: Ending | Failure | None = None
-        self.heartbeat = CONTEXT.RawValue("d")
+        self.pulse = CONTEXT.RawValue(child.Pulse)
         self.pipe, theirs = CONTEXT.Pipe()
         lifeline, self._lifeline = CONTEXT.Pipe(duplex=False)
         with theirs, lifeline:
-            self._process = fork(child.main, theirs, lifeline, self.heartbeat)
+            self._process = fork(child.main, theirs, lifeline, self.pulse)
         # Before multiprocessing's own exit hook, which would wait for an idle rank for ever.
         self.dismiss = util.Finalize(None, self._end, exitpriority=0)
 
     def begin(self, order: child.Order) -> None:
-        self.result, self.heartbeat.value = None, child.STARTING
+        self.result, self.pulse.beat = None, child.STARTING
         with suppress(OSError):  # `receive` says what became of it
             self.pipe.send(order)
 

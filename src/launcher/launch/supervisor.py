@@ -2,6 +2,7 @@
 
 import math
 import os
+import signal
 import tempfile
 import time
 from multiprocessing.connection import wait
@@ -39,6 +40,9 @@ def _watch(ranks: list[RankProcess], control: Control, timeout: float) -> Ending
     told = False
     waiting = ranks
     while waiting:
+        for rank in ranks:
+            if rank.pulse.stop:  # a buffer rank has no other way to tell the trainers
+                control.request_stop(signal.Signals(rank.pulse.stop))
         if control.stop and not told:
             told = True
             for rank in waiting:
@@ -57,15 +61,15 @@ def _watch(ranks: list[RankProcess], control: Control, timeout: float) -> Ending
         # Nobody times out on ranks that are all stuck at once, or on one that owes no heartbeat.
         suspended = [rank for rank in waiting if rank.suspended]
         all_awake_at = all_awake_at if suspended else now
-        beats = [rank.heartbeat.value for rank in ranks]
+        beats = [rank.pulse.beat for rank in ranks]
         last_beat = max(beats) if max(beats) > STARTING and RESTING not in beats else now
         if now > min(all_awake_at, last_beat) + timeout + 2 * _BLAME_SECONDS:
             blame_at = min(blame_at, now)
 
-        busy = [rank for rank in waiting if rank.heartbeat.value != RESTING or rank in suspended]
+        busy = [rank for rank in waiting if rank.pulse.beat != RESTING or rank in suspended]
         if cause is None and busy and now >= blame_at:
             # Buffer ranks have no heartbeat, and only wait for the trainers.
-            suspects = suspended or [r for r in busy if r.heartbeat.value > STARTING] or busy
+            suspects = suspended or [r for r in busy if r.pulse.beat > STARTING] or busy
             cause = silence([rank.number for rank in suspects], timeout)
         if cause:
             give_up_at = min(give_up_at, now + _GRACE_SECONDS)

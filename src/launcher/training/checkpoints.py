@@ -7,6 +7,7 @@ and stands in the zip comment behind it, so `torch.load` opens the file as it is
 import errno
 import hashlib
 import logging
+import pickle
 import struct
 from collections.abc import Mapping
 from pathlib import Path
@@ -63,7 +64,13 @@ def load_checkpoint(folder: Path, set_aside: bool = False) -> Checkpoint | None:
         if comment != _comment(archive):
             damaged.append(path)
             continue
-        state = decode(content)
+        try:
+            state = decode(content)
+        except pickle.UnpicklingError:
+            raise ConfigError(
+                f"{path} holds more than tensors and plain values, and loading it could run code. "
+                "Keep a plug-in's state to those, and remove this file."
+            ) from None
         check_format(state, path)
         for skipped in damaged:
             log.warning(f"{skipped} is damaged: it fails its checksum. Using {path.name} instead.")
