@@ -90,7 +90,7 @@ class TreeConfig(RewardOptions):
 class BoxConfig:
     name: Literal["box"] = option("box", "Step through the unit square, and stop anywhere.")
     delta: float = option(
-        0.25, "Shortest step along each axis, after the first.", at_least=0.001, at_most=0.9
+        0.1, "Shortest step along each axis, after the first.", at_least=0.001, at_most=0.9
     )
     R0: float = option(0.1, "Reward everywhere.", above=0)
     R1: float = option(0.5, "Reward added in the corners.", at_least=0)

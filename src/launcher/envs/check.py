@@ -46,6 +46,7 @@ def check_problem(problem: Problem, count: int, policy: Estimator | None, seed: 
 class _Walk:
     def __init__(self, problem: Problem, policy: Estimator | None) -> None:
         self._problem, self._env, self._policy = problem, problem.env, policy
+        self._limit = problem.max_steps or _MOST_STEPS
 
     def run(self, count: int, seed: int) -> None:
         problem = self._problem
@@ -54,8 +55,8 @@ class _Walk:
             states = problem.given(conditions).start(count)
         walkers = np.arange(count)
         visited: list[set[bytes]] = [set() for _ in walkers]
-        limit = problem.max_steps or _MOST_STEPS
-        for _ in range(limit):
+        finals, finishers = [], []
+        for _ in range(self._limit):
             rows = problem.encode(states).copy()
             for walker, row in zip(walkers, rows, strict=True):
                 if row.tobytes() in visited[walker]:
@@ -73,12 +74,17 @@ class _Walk:
             actions = self._choose(states, rows, stubborn=torch.tensor(walkers % 2 == 0))
             ends = actions.is_exit.cpu().numpy()
             self._check_rewards(problem.given(conditions[walkers[ends]]), rows[ends])
+            finals.append(rows[ends])
+            finishers.append(walkers[ends])
             if ends.all():
+                if problem.n_actions:
+                    given = problem.given(conditions[np.concatenate(finishers)])
+                    self._walk_back(given.decode(np.concatenate(finals)))
                 return
             walkers, going = walkers[~ends], ~actions.is_exit
             states = self._step(states[going], actions[going], rows[~ends])
         self._fail(
-            f"a trajectory has not ended after {limit:,} steps, at the state "
+            f"a trajectory has not ended after {self._limit:,} steps, at the state "
             f"{rows[~ends][0].tolist()}. Every path must come to a state that allows only the "
             "exit. If paths really are longer, give the environment a larger `max_steps`."
         )
@@ -94,7 +100,6 @@ class _Walk:
                 self._require(
                     allowed[:, -1], rows, "cannot exit, although `stops_anywhere` is set."
                 )
-            self._check_parents(states, rows)
         if self._policy is not None:
             with self._calling("sampling from the policy"):
                 sampler = Sampler(self._policy)
@@ -129,13 +134,28 @@ class _Walk:
         )
         return children
 
-    def _check_parents(self, states: States, rows: Finals) -> None:
-        """Take one of each state's backward actions, which the walk itself may never have used."""
-        problem, inner = self._problem, ~states.is_initial_state
-        if not inner.any():
-            return
-        states, rows = states[inner], rows[inner.cpu().numpy()]
-        allowed = self._masks(states, backward=True)
+    def _walk_back(self, states: States) -> None:
+        """Follow the backward masks, which may allow what no forward walk would come across."""
+        origins = self._problem.encode(states).copy()
+        for _ in range(self._limit):
+            inner = ~states.is_initial_state
+            if not inner.any():
+                return
+            states, origins = self._step_back(states[inner]), origins[inner.cpu().numpy()]
+        self._fail(
+            f"going back from the state {origins[0].tolist()} does not lead to s0, but on to "
+            f"{self._problem.encode(states)[0].tolist()}. Let the backward mask allow only "
+            "parents that can be reached."
+        )
+
+    def _step_back(self, states: States) -> States:
+        problem = self._problem
+        rows, allowed = problem.encode(states).copy(), self._masks(states, backward=True)
+        self._require(
+            allowed.any(dim=1),
+            rows,
+            "is not s0, but has no parent. Correct its backward mask, or that of its children.",
+        )
         if problem.is_tree:
             self._require(
                 allowed.sum(dim=1) == 1, rows, "has several parents, although `is_tree` is set."
@@ -153,6 +173,7 @@ class _Walk:
             self._require(_of(self._masks(parents, False), choices), rows, message, actions)
             again = problem.encode(self._env._step(parents, actions))
         self._require(_same(again, rows), rows, message, actions)
+        return parents
 
     def _masks(self, states: States, backward: bool) -> torch.Tensor:
         name = "backward_masks" if backward else "forward_masks"

@@ -10,7 +10,9 @@ from gfn.states import States
 from numpy.typing import NDArray
 
 from launcher.config.torchgfn_envs import BoxConfig, LineConfig
-from launcher.envs.problem import Finals, Flatten, Problem
+from launcher.envs.problem import Finals, Problem
+
+_WAVES = 16
 
 
 class BoxProblem(Problem):
@@ -19,7 +21,7 @@ class BoxProblem(Problem):
         self.max_steps = math.floor(1 / env.delta) + 2  # with the free first step, and the exit
 
     def preprocessor(self) -> Preprocessor:
-        return _Centred(2)
+        return _Waves()
 
 
 class LineProblem(Problem):
@@ -49,9 +51,18 @@ def line_problem(config: LineConfig, device: torch.device) -> LineProblem:
     return LineProblem(env, f"line with modes at {', '.join(f'{m:g}' for m in config.means)}")
 
 
-class _Centred(Flatten):
+class _Waves(Preprocessor):
+    """Fourier features. From two bare coordinates, a network is slow to learn a sharp edge."""
+
+    def __init__(self) -> None:
+        super().__init__(output_dim=2 * _WAVES + 1)
+
     def preprocess(self, states: States) -> torch.Tensor:
-        return 4 * super().preprocess(states) - 2
+        points = states.tensor
+        frequencies = torch.pi * torch.arange(1, _WAVES + 1, device=states.device)
+        waves = (points[..., None] * frequencies).cos().flatten(-2)
+        # The first step follows other rules than a step from anywhere near the origin.
+        return torch.cat([waves, (points == 0).all(dim=-1, keepdim=True)], dim=-1)
 
 
 class _PositionAndStep(Preprocessor):

@@ -9,8 +9,8 @@ from torch.distributions import Distribution
 from launcher.envs.continuous import BoxProblem
 from launcher.gflownet.networks import Networks
 
-_COMPONENTS = 5
-_CONCENTRATIONS = (0.5, 10.0)  # up to torchgfn's 100, a new policy would hardly explore
+_COMPONENTS = 8
+_CONCENTRATIONS = (0.5, 100.0)
 _CERTAIN = 50.0  # a logit whose sigmoid rounds to 1
 
 
@@ -24,11 +24,17 @@ def box_policy(problem: BoxProblem, networks: Networks, is_backward: bool) -> Es
     return policy
 
 
+def _broad(module_output: torch.Tensor) -> torch.Tensor:
+    """Start the concentrations near 1.5. From torchgfn's 50, a new policy would hardly explore."""
+    choices, concentrations = module_output.tensor_split([1 + 2 * _COMPONENTS], dim=-1)
+    return torch.cat([choices, concentrations - 4.6], dim=-1)
+
+
 class _Forward(BoxCartesianPFEstimator):
     def to_probability_distribution(
         self, states: States, module_output: torch.Tensor, longest: bool = False
     ) -> Distribution:
-        steps = super().to_probability_distribution(states, module_output)
+        steps = super().to_probability_distribution(states, _broad(module_output))
         logits = steps.exit_logits_scaled - 2 * _CERTAIN * longest
         # At the boundary torchgfn always exits, but would still score the exit as a choice.
         steps.exit_logits_scaled = logits.masked_fill(steps.at_boundary, _CERTAIN)
@@ -39,7 +45,7 @@ class _Backward(BoxCartesianPBEstimator):
     def to_probability_distribution(
         self, states: States, module_output: torch.Tensor
     ) -> Distribution:
-        steps = super().to_probability_distribution(states, module_output)
+        steps = super().to_probability_distribution(states, _broad(module_output))
         # torchgfn takes any step back to within delta / 2 of the origin for a jump to the origin,
         # which gives it a probability where it has a density. This is delta's only later use.
         steps.delta = 1e-30

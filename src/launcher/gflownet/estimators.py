@@ -69,7 +69,7 @@ class Estimators:
         if isinstance(problem, BoxProblem):
             return box_policy(problem, networks, is_backward)
         if isinstance(problem, LineProblem):
-            return LinePolicy(networks.make(2), problem, is_backward)
+            return LinePolicy(networks.make(LinePolicy.expected_output_dim), problem, is_backward)
         raise ConfigError(
             f"policy: {problem.description} is continuous, so only you know the distribution of "
             "its actions. Name a torchgfn Estimator that takes `is_backward` as policy._target_."
