@@ -1,0 +1,14 @@
+# @package _global_
+# A continuous square with four modes, whose log Z is known.
+defaults:
+  - override /env: box
+
+algorithm:
+  lr: 3e-3
+
+policy:
+  hidden_dim: 128
+
+schedule:
+  n_trajectories: 256K
+  batch_size: 128
