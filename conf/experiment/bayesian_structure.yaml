@@ -5,12 +5,14 @@ defaults:
   - override /algorithm: modified_db
 
 algorithm:
-  lr: 1e-2
-  epsilon: 0.2
+  lr: 5e-3
+  # Rewards differ by tens of nats, so a policy that explores less settles on the first good DAG.
+  epsilon: 1.0
+  exploration_decay: linear
 
 policy:
-  hidden_dim: 64
+  hidden_dim: 128
 
 schedule:
-  n_trajectories: 8K
+  n_trajectories: 10K
   batch_size: 16

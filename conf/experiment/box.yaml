@@ -4,11 +4,11 @@ defaults:
   - override /env: box
 
 algorithm:
-  lr: 3e-3
+  lr: 5e-3
 
 policy:
   hidden_dim: 128
 
 schedule:
-  n_trajectories: 256K
+  n_trajectories: 192K
   batch_size: 128
