@@ -27,15 +27,11 @@ def logs():
     return "".join(path.read_text() for path in sorted(Path("sweep").rglob("*_log.*")))
 
 
-def finished(folder):
-    return Path(folder, "summary.json").exists() and runs.summary(folder)["status"] == "finished"
-
-
 def test_a_preempted_job_of_a_sweep_requeues_and_ends_as_if_uninterrupted(slurm, cue):
     crawl = cue("crawl", job=1, seconds=3)
     with launched("-m", *SUBMIT, TWO_RANKS, "seed=0,1", **slurm.environment) as sweep:
         crawl.wait()
-        runs.wait_until(lambda: finished("sweep/0"), "the other job")
+        runs.wait_until(lambda: len(slurm.jobs()) == 1, "the other job to finish")
         slurm("sbatch", "--partition=urgent", "--cpus-per-task=4", "--wrap=true")
         runs.wait_until(lambda: "Stopped by SIGTERM" in logs(), "the preemption")
         crawl.cancel()

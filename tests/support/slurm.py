@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import tempfile
+import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -50,6 +51,7 @@ class Slurm:
         return subprocess.check_output(command, env=environment, text=True, timeout=240).strip()
 
     def jobs(self):
+        time.sleep(0.2)  # callers poll, and would keep the controller busy
         return self("squeue", "--noheader", "--array", "--format=%i").split()
 
     def clear(self):

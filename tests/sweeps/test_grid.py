@@ -124,6 +124,15 @@ def test_each_job_resolves_its_own_interpolations():
     assert statuses() == ["finished"] * 2
 
 
+def test_a_sweep_can_resume_runs_in_their_own_folders():
+    """As `resume=DIR cluster=slurm` does."""
+    for seed in (0, 1):
+        faulty.train(f"run{seed}", f"seed={seed}", "schedule.n_trajectories=80")
+    run("-m", "resume=run0,run1", "schedule.n_trajectories=93", "hydra.sweep.dir=sweep")
+    assert statuses() == ["finished"] * 2
+    assert [runs.summary(f"run{seed}")["iterations"] for seed in (0, 1)] == [11, 11]
+
+
 def test_a_folder_takes_no_other_sweep_and_no_single_job():
     run(*SWEEP, "seed=0,1")
     listing = Path("sweep/sweep.json").read_text()

@@ -135,7 +135,7 @@ def _write_record(job: Job, prepared: Prepared) -> None:
         "overrides": overrides,
         "flags": flags,
         "command": f"{COMMAND} {shlex.join([*flags, *overrides])}".strip(),
-        "sweep": job.sweep or earlier.get("sweep"),
+        "sweep": earlier.get("sweep") or job.sweep,
         "wandb_id": earlier.get("wandb_id") or uuid.uuid4().hex[:12],
         "fingerprint": prepared.fingerprint,
     }
