@@ -1,0 +1,2 @@
+_target_: gfn.gflownet.DBGFlowNet
+mean_over: transitions

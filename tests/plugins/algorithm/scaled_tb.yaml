@@ -1,0 +1,2 @@
+_target_: own_models.ScaledTB
+scale: 3.0

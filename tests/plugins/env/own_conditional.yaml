@@ -1,0 +1,3 @@
+_target_: gfn.gym.ConditionalHyperGrid
+height: 5
+validate_modes: false

@@ -1,0 +1,3 @@
+_target_: purse.Purse
+values: [1, 2, 5]
+budget: 7
