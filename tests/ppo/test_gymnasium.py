@@ -9,6 +9,7 @@ import pytest
 import torch
 
 import launcher
+from launcher import LauncherError
 from launcher.ppo.rollout import Draw
 from launcher.rng import Stream
 from support import runs
@@ -143,6 +144,12 @@ def test_each_experiment_runs_to_its_report(experiment):
     quick = ("schedule=debug", "schedule.n_trajectories=16", "env.max_episode_steps=20")
     runs.train("run", f"+experiment={experiment}", *quick, "log.report=true")
     assert "eval/return" in Path("run/report.html").read_text()
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_run_that_diverges_within_its_first_iteration_blames_the_learning_rate():
+    with pytest.raises(LauncherError, match=r"Iteration 1 is not finite.*Lower algorithm.lr"):
+        train("run", *DRIFT, "algorithm.lr=1e4", "algorithm.minibatch_size=4")
 
 
 def test_cartpole_is_learned_in_a_tenth_of_its_budget():

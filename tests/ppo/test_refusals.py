@@ -19,7 +19,7 @@ def wrapped(wrapper):
     ("overrides", "message"),
     [
         (["env.id=CartPol-v1"], r"env.id: .* Did you mean CartPole-v1\?"),
-        (["env.id=CartPole-v9"], r"env.id: CartPole-v9 is not registered. Did you mean CartPole"),
+        (["env.id=CartPole-v9"], r"env.id: CartPole-v9 is not registered .* Did you mean CartPole"),
         (["env.id=Pendulum-v0"], r"env.id: .*Pendulum-v1"),
         (["env.id=rl_envs:Absent-v0"], r"env.id: .* not installed.*a_simulator_that"),
         (["env.id=no_such_package:Thing-v0"], r"env.id: .* not installed.*no_such_package"),

@@ -99,8 +99,8 @@ def _make_registered(config: GymnasiumConfig) -> Env:
         ) from None
     except gym.error.UnregisteredEnv:
         raise ConfigError(
-            f"env.id: {name} is not registered. {suggest(name, gym.registry)} For an environment "
-            "from another package, write MODULE:ID, such as ale_py:ALE/Pong-v5."
+            f"env.id: {name} is not registered (for another package's environment, write "
+            f"MODULE:ID, such as ale_py:ALE/Pong-v5). {suggest(name, gym.registry)}"
         ) from None
     except gym.error.Error as error:
         raise ConfigError(f"env.id: Gymnasium refuses {name}: {error}") from None

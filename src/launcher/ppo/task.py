@@ -140,7 +140,8 @@ class PPOTask:
         for piece in micro_batches(len(update.rows), self._rows_at_once(micro_batch_size)):
             rows = update.rows[piece]
             steps = Steps._make([column.take(rows, axis=0) for column in update.steps])
-            metrics += self._backward(steps, update.size)
+            with np.errstate(all="ignore"):  # the trainer reports a run that has diverged
+                metrics += self._backward(steps, update.size)
         return np.concatenate([metrics, update.episode_means])
 
     def rehearse(self, size: int, waiting: int = 0) -> None:
