@@ -45,8 +45,7 @@ class Trainer:
         self.stopwatch = Stopwatch()
         self.adam = Adam(task.parameters, task.grad_clip, task.adam_eps)
         self.sync = build_sync(config.sync, config.seed, ranks, task, self.adam)
-        size = config.hardware.micro_batch_size
-        self.micro_batch = MicroBatch(None if size == "auto" else size)
+        self.micro_batch = MicroBatch(config.hardware.micro_batch_size, ranks.rank)
         self._schedule = config.schedule
         self._plan = config.schedule.batch_plan(ranks.topology.num_training_ranks)
         self._names = (*task.metric_names, "train/grad_norm")
@@ -69,7 +68,7 @@ class Trainer:
         batch = in_pieces(partial(task.collect, iteration))
         lap("sampling")
         flags = [*divmod(batch.env_steps, _DIGIT), checkpoint, *[stop == s for s in STOP_SIGNALS]]
-        history = []
+        history: list[list[float]] = []
         for update in task.updates(batch):
             lap("communication")
             totals = in_pieces(partial(task.statistics, update))
