@@ -98,6 +98,7 @@ def test_a_survivor_names_the_rank_at_fault(cue, action, message):
     assert fault.seconds_ago() < 15
 
 
+@pytest.mark.extended
 def test_a_signal_stops_the_sweep_on_all_ranks_even_a_buffer(cue):
     crawl = cue("crawl")
     buffer = ("replay=fifo", "replay.num_remote_buffers=1")

@@ -139,7 +139,7 @@ def small_disk(tmp_path):
 @pytest.mark.parametrize("logging", ["log.every=1", "log.every=1K"])
 def test_a_full_disk_leaves_the_last_checkpoint_whole(cue, small_disk, logging):
     """Logging every iteration, metrics.jsonl meets the full disk first. Otherwise a checkpoint."""
-    folder, crawl = small_disk / "run", cue("crawl", iteration=11, seconds=3)
+    folder, crawl = small_disk / "run", cue("crawl", iteration=11, rank=0, seconds=3)
     with launched(*ARGUMENTS, TWO_RANKS, logging, f"hydra.run.dir={folder}") as job:
         crawl.wait()
         with suppress(OSError):

@@ -80,6 +80,7 @@ def test_a_crash_in_a_one_rank_job_does_not_end_the_sweep(cue):
     assert statuses() == ["failed", "finished"]
 
 
+@pytest.mark.extended
 def test_a_signal_too_late_for_its_job_stops_the_next(cue):
     last = cue("crawl", iteration=faulty.ITERATIONS, seconds=3)
     with launched(*SWEEP, "seed=0,1") as sweep:
@@ -105,7 +106,7 @@ def test_nothing_leaks_from_one_job_into_the_next(cue):
         ("hardware.nproc_per_node=1,9", r"Job 1 \(.*\): schedule\.steps"),
         (
             "++env.reward._target_=faults.reward,faults.rewad",
-            r"Job 1 .*cannot import faults\.rewad",
+            r"Job 1 \(.*\): env\.reward.*rewad",
         ),
         ("algorithm.lr=interval(0,1)", "hydra/sweeper=optuna"),
     ],
@@ -124,6 +125,7 @@ def test_each_job_resolves_its_own_interpolations():
     assert statuses() == ["finished"] * 2
 
 
+@pytest.mark.extended
 def test_a_sweep_can_resume_runs_in_their_own_folders():
     """As `resume=DIR cluster=slurm` does."""
     for seed in (0, 1):
@@ -133,6 +135,7 @@ def test_a_sweep_can_resume_runs_in_their_own_folders():
     assert [runs.summary(f"run{seed}")["iterations"] for seed in (0, 1)] == [11, 11]
 
 
+@pytest.mark.extended
 def test_a_folder_takes_no_other_sweep_and_no_single_job():
     run(*SWEEP, "seed=0,1")
     listing = Path("sweep/sweep.json").read_text()

@@ -36,6 +36,7 @@ def test_a_search_of_two_rank_jobs_survives_a_failing_trial(cue):
     assert json.loads(Path("sweep/sweep.json").read_text())["goal"] == "maximize"
 
 
+@pytest.mark.extended
 def test_an_interrupted_search_goes_on_when_launched_again(cue):
     crawl = cue("crawl")
     with launched(*SEARCH) as search:
