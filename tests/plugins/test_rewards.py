@@ -45,7 +45,14 @@ def test_a_reward_alone_is_enough_for_a_built_in_space(overrides, expected):
     assert samples["log_reward"].to_list() == [expected(x) for x in samples["object"].to_list()]
 
 
-@pytest.mark.parametrize("algorithm", ["tb", "log_variance", "fm"])
+@pytest.mark.parametrize(
+    "algorithm",
+    [
+        "log_variance",
+        pytest.param("tb", marks=pytest.mark.extended),
+        pytest.param("fm", marks=pytest.mark.extended),
+    ],
+)
 def test_a_reward_is_called_once_for_each_trajectory(tmp_path, algorithm):
     """Neither micro-batches nor replay call it again: 80 more trajectories are 80 more calls."""
     calls = []

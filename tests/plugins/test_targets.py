@@ -31,10 +31,10 @@ def test_a_users_environment_learns_its_target():
     [
         "env=purse policy=gated algorithm=scaled_tb",
         "env=purse policy=gated algorithm=own_db",
-        "env=purse policy=gated algorithm=modified_db",
+        pytest.param("env=purse policy=gated algorithm=modified_db", marks=pytest.mark.extended),
         "env=own_conditional policy=gated algorithm=scaled_tb",
-        "env=own_graph policy=gated algorithm=subtb",
-        "env=gc_rich policy=gated algorithm=fm",
+        pytest.param("env=own_graph policy=gated algorithm=subtb", marks=pytest.mark.extended),
+        pytest.param("env=gc_rich policy=gated algorithm=fm", marks=pytest.mark.extended),
     ],
 )
 def test_plug_ins_learn_the_same_on_any_layout(overrides):
