@@ -12,7 +12,7 @@ from hydra._internal.callbacks import Callbacks
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.utils import run_job
 from hydra.types import HydraContext, RunMode
-from omegaconf import DictConfig, ListConfig, OmegaConf, read_write
+from omegaconf import DictConfig, OmegaConf, read_write
 
 from launcher.config.compose import Loader, quote_free_text, refuse_sweeps, to_config
 from launcher.config.source import PRIMARY
@@ -77,7 +77,7 @@ def run_single(command: Command, cfg: DictConfig) -> Ending:
         return replace(ending, summary=ending.summary | {"folder": str(job.folder)})
 
 
-def as_typed(node: DictConfig | ListConfig) -> Any:
+def as_typed(node: Any) -> Any:
     """Read overrides with their ${...} intact, which each job must resolve for itself."""
     return OmegaConf.to_container(node, resolve=False)
 
