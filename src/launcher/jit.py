@@ -1,25 +1,22 @@
 """How this package compiles CPU kernels with numba."""
 
 import fcntl
-import os
-import tempfile
-import time
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.registry import cpu_target
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning, because a
 # run that diverges must be seen to.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
-
-_PATIENCE = 40.0  # seconds; about twice what compiling every kernel takes
 
 
 def kernel(function: F) -> F:
@@ -35,45 +32,36 @@ def leaf_kernel(function: F) -> F:
     return _compile(function, _nrt=False)
 
 
+def load_compiler() -> None:
+    """Do what numba puts off until its first kernel, which takes far longer than loading one."""
+    cpu_target.typing_context.refresh()
+    cpu_target.target_context.refresh()
+
+
+class _SharedCache(FunctionCache):
+    """Two processes that save different signatures at once could give both the same file."""
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        # A full disk or a file system with no locks costs the next run a compilation, no more.
+        with suppress(OSError), Path(self.cache_path, "kernels.lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            super().save_overload(signature, compiled)
+
+
 def _compile(function: F, **options: Any) -> F:
     # numba notices a change to a kernel's own file, but not to the kernels that it calls.
-    function.__qualname__ += f"_{_sources_digest()}"
-    try:
-        return cast(F, numba.njit(cache=True, **_OPTIONS, **options)(function))
-    except RuntimeError:
-        return cast(F, numba.njit(**_OPTIONS, **options)(function))
+    function.__qualname__ += f"_{_sources_digest(Path(function.__code__.co_filename).parent)}"
+    dispatcher = numba.njit(**_OPTIONS, **options)(function)
+    with suppress(RuntimeError):  # no folder can be written to
+        dispatcher._cache = _SharedCache(function)
+    return cast(F, dispatcher)
 
 
 @cache
-def _sources_digest() -> str:
-    package = Path(__file__).parent
-    callees = [package / "jit.py", package / "rng.py", *sorted(package.glob("gflownet/fast/*.py"))]
-    return f"{zlib.crc32(b''.join(path.read_bytes() for path in callees)):08x}"
-
-
-@contextmanager
-def compiling() -> Iterator[None]:
-    """Hold this around first calls, so that one process compiles and the rest load its result.
-
-    numba's cache index is not safe when two processes add different signatures at once.
-    """
-    lock = None
-    with suppress(OSError):
-        path = f"{tempfile.gettempdir()}/gfn-launcher-{os.getuid()}.lock"
-        lock = os.open(path, os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW, 0o600)
-        _wait_for(lock)
-    try:
-        yield
-    finally:
-        if lock is not None:
-            os.close(lock)
-
-
-def _wait_for(lock: int) -> None:
-    """Go on without the lock in the end: its holder may be a job that somebody has suspended."""
-    deadline = time.monotonic() + _PATIENCE
-    while time.monotonic() < deadline:
-        with suppress(BlockingIOError):
-            return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        time.sleep(0.01)
-    return None
+def _sources_digest(folder: Path) -> str:
+    """A kernel calls only those in its own folder, and the hash in rng.py."""
+    here = Path(__file__)
+    sources = [path.read_bytes() for path in sorted(folder.glob("*.py"))]
+    callees = [text for text in sources if b"launcher.jit import" in text]
+    shared = [here.read_bytes(), here.with_name("rng.py").read_bytes()]
+    return f"{zlib.crc32(b''.join(callees + shared)):08x}"

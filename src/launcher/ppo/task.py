@@ -12,7 +12,6 @@ from launcher.batching.plan import Share, micro_batches
 from launcher.config.ppo import PPOConfig
 from launcher.config.schema import Config
 from launcher.distributed.ranks import Ranks
-from launcher.jit import compiling
 from launcher.ppo.advantage import gae, returns_so_far
 from launcher.ppo.distributions import Floats
 from launcher.ppo.loss import METRICS, ppo_loss
@@ -81,8 +80,7 @@ class PPOTask:
         # Agents that exchange weights must scale their inputs alike.
         self._normalised_over = ranks.agent if config.sync.name == "independent" else ranks.trainers
         self._report: dict[str, float] = {}
-        with compiling():
-            returns_so_far(np.zeros(1), np.ones(1, np.int64), ppo.gamma)
+        returns_so_far(np.zeros(1), np.ones(1, np.int64), ppo.gamma)
 
         self.env, self.grad_clip = world.env, ppo.grad_clip
         self.fingerprint, self.shard_size = world.fingerprint, world.shard_size

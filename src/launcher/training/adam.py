@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from launcher.jit import compiling, kernel
+from launcher.jit import kernel
 from launcher.training.parameters import FlatParameters
 
 BETA_1, BETA_2 = 0.9, 0.999
@@ -31,10 +31,10 @@ class Adam:
         ]
         if self._compiled:
             self._gradients = parameters.gradients.numpy()
-            with compiling():
-                _squared_norm(self._gradients)
-                nothing = self._gradients[:0]
-                _compiled_step(nothing, nothing, nothing, nothing, 1.0, 1.0, 1.0)
+            # Compile or load the kernels now, so that no iteration waits for them.
+            nothing = self._gradients[:0]
+            _squared_norm(nothing)
+            _compiled_step(nothing, nothing, nothing, nothing, 1.0, 1.0, 1.0)
 
     def grad_norm(self) -> float:
         if self._compiled:

@@ -49,7 +49,7 @@ class FlatParameters:
         self.values = first.new_zeros(size)
         self._message = first.new_zeros(size + _PASSENGERS)
         self.gradients = self._message[:size]
-        for parameter in self.offsets:
+        for parameter in self._named.values():
             parameter.data = self._view(self.values, parameter).copy_(parameter.data)
             parameter.grad = self._view(self.gradients, parameter)
 

@@ -17,7 +17,6 @@ from launcher.gflownet.fast import losses
 from launcher.gflownet.fast.lane import Lane
 from launcher.gflownet.fast.layout import describe_networks
 from launcher.gflownet.objective import Count, Objective
-from launcher.jit import compiling
 from launcher.training.parameters import FlatParameters
 from launcher.training.task import Totals
 from launcher.trajectories import PackedTrajectories, compact_dtype
@@ -45,8 +44,7 @@ class CompiledEngine:
         small = (problem.n_states or np.inf) <= _SAMPLED_STATES
         self.sampling_piece = 2**16 if small else max(1, _SAMPLED_STATES // self._lattice.max_steps)
         self._log_rewards: Callable[[Any], Any] = lambda finals: np.zeros(len(finals))
-        with compiling():
-            self._warm_up()
+        self._warm_up()
         self._log_rewards = problem.log_rewards
 
     def sample(self, indices: range, draw: Draw) -> tuple[PackedTrajectories, NDArray[np.float64]]:

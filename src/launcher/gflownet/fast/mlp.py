@@ -54,7 +54,7 @@ def forward(
             for row in range(count):
                 _relu(block[row], width)
 
-        top = hidden[-1][base : base + count]
+        top = hidden[len(net.layers) - 1][base : base + count]
         for head in range(len(net.heads)):
             weight, bias, size, column = net.heads[head]
             for row in range(count):
