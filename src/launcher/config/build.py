@@ -1,7 +1,7 @@
 """Plain values to schema dataclasses and back. Every error names its key."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import Field, fields, is_dataclass
 from functools import cache
 from pathlib import Path
@@ -37,8 +37,19 @@ def build(schema: type[T], values: Any, prefix: str = "") -> T:
         owner = f" of {prefix[:-1]}={values['name']}" if "name" in values and prefix else ""
         written = next(iter(flatten({name: value}, prefix)))
         known = [*flatten(to_plain(schema()), prefix), *(prefix + key for key in declared)]
-        raise ConfigError(f"{written}: there is no such key{owner}. {suggest(written, known)}")
+        known += [] if prefix else ["experiment"]
+        raise ConfigError(f"{written}: there is no such key{owner}. {suggest_key(written, known)}")
     return schema(**arguments)
+
+
+def suggest_key(written: str, known: Iterable[str]) -> str:
+    """Offer the key that the user has left a section off, or else the nearest spelling."""
+    known = list(known)
+    longer = [key for key in known if key.endswith(f".{written}")]
+    if longer:
+        return f"Did you mean {' or '.join(longer)}?"
+    hint = suggest(written, known)
+    return hint if hint.startswith("Did") else "Add --cfg job to the command to see every key."
 
 
 def to_plain(value: Any) -> Any:
@@ -118,7 +129,22 @@ def _read_section(annotation: Any, values: Any, key: str) -> Any:
         )
     if not isinstance(name, str) or name not in by_name:
         raise ConfigError(f"{key}.name: there is no {name!r}. {suggest(str(name), by_name)}")
+    _refuse_keys_of_other_options(values, name, by_name, key)
     return build(by_name[name], {**values, "name": name}, f"{key}.")
+
+
+def _refuse_keys_of_other_options(
+    values: Mapping[str, Any], name: str, by_name: dict[str, type], key: str
+) -> None:
+    own = fields(by_name[name])
+    if "_target_" in values or any(f.metadata.get("inline") for f in own):
+        return
+    for stray in values.keys() - {f.name for f in own}:
+        if owners := [n for n, s in by_name.items() if stray in {f.name for f in fields(s)}]:
+            raise ConfigError(
+                f"{key}.{stray}: there is no such key of {key}={name}. Leave it out, or choose "
+                f"an option that has it, such as {key}={owners[0]}."
+            )
 
 
 def _require_section(values: Any, key: str) -> None:

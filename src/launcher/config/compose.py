@@ -23,7 +23,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
-from launcher.config.build import flatten, to_plain, variants
+from launcher.config.build import flatten, suggest_key, to_plain, variants
 from launcher.config.deprecations import build_config
 from launcher.config.saved import load_config
 from launcher.config.schema import Config, HardwareConfig
@@ -143,7 +143,7 @@ class Loader(ConfigLoaderImpl):
         except (HydraException, OmegaConfBaseException, ValueError, AssertionError) as error:
             if unknown := re.match(r"Could not override '([^']+)'\.\nTo append", str(error)):
                 known = [*flatten(to_plain(Config())), *self.list_groups("")]
-                hint = suggest(unknown[1], known)
+                hint = suggest_key(unknown[1], known)
                 raise ConfigError(f"{unknown[1]}: there is no such key. {hint}") from None
             causes = (str(e).split("\n    full_key")[0] for e in (error, error.__cause__) if e)
             raise ConfigError("\n".join(filter(None, causes))) from None

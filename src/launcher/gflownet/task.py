@@ -148,6 +148,7 @@ class GFlowNetTask:
             size = self._reply.size * (self._ranks.rank < buffers)
             metrics["replay/size"] = int(self._ranks.trainers.sum([size])[0])
             metrics["replay/modes_found"] = self._reply.modes
+            metrics["time/replay_wait"] = self._replay.waited
         return metrics
 
     def evaluate(self, micro_batch_size: int | None) -> dict[str, float]:

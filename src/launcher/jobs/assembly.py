@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.distributions import Distribution
 
 from launcher import rng
 from launcher.config.checks import check_algorithm
@@ -41,10 +42,13 @@ from launcher.training.trainer import load_agent
 def job_context(config: Config, threads: int | None = None) -> Iterator[None]:
     """Set what is global to a process for one job, and put it all back afterwards."""
     before = torch.get_num_threads(), random.getstate(), np.random.get_state()
+    validating = Distribution._validate_args
     dtype = torch.float64 if config.hardware.precision == "fp64" else torch.float32
     try:
         with default_dtype(dtype), importable(config.plugin_path), torch.random.fork_rng([]):
             torch.set_num_threads(threads or before[0])
+            # Each check is a host sync, and would raise on a NaN before the loop can explain it.
+            Distribution.set_default_validate_args(False)
             # Our own draws are keyed. This is for a user's code that draws from a global generator.
             seed = rng.key(config.seed, rng.Stream.RESETS, "global") % 2**32
             for seed_generator in (random.seed, np.random.seed, torch.manual_seed):
@@ -52,6 +56,7 @@ def job_context(config: Config, threads: int | None = None) -> Iterator[None]:
             yield
     finally:
         torch.set_num_threads(before[0])
+        Distribution.set_default_validate_args(validating)
         random.setstate(before[1])
         np.random.set_state(before[2])
 
@@ -97,7 +102,12 @@ def try_task(config: Config, on_gpu: bool) -> Prepared:
             if not (targets := _targets(config)):
                 raise
             raise ConfigError(f"A trial step with {targets} failed: {describe(error)}") from None
-    return Prepared(task.engine, {"env.table": task.fingerprint}, tuple(task.warnings))
+    return _prepared(config, task)
+
+
+def _prepared(config: Config, task: Task) -> Prepared:
+    key = "env.data" if hasattr(config.env, "data") else "env.table"
+    return Prepared(task.engine, {key: task.fingerprint}, tuple(task.warnings))
 
 
 def trained_checkpoint(config: Config) -> Checkpoint:
@@ -125,7 +135,7 @@ def trained_task(config: Config, ranks: Ranks) -> tuple[Task, str, dict[str, int
     message = ranks.world.broadcast(message)
     task = build_task(config, ranks)
     if ranks.is_leader:
-        require_same_inputs(config, Prepared(task.engine, {"env.table": task.fingerprint}))
+        require_same_inputs(config, _prepared(config, task))
     load_agent(task, message)
     return task, message["checksum"], message["progress"]
 

@@ -29,8 +29,7 @@ log = logging.getLogger(__name__)
 def run(job: Job, ranks: Ranks, control: Control) -> Ending:
     options, world = job.config.sample, ranks.world
     task, _ = load_task(job, ranks)
-    size = job.config.hardware.micro_batch_size
-    micro_batch = MicroBatch(None if size == "auto" else size)
+    micro_batch = MicroBatch(job.config.hardware.micro_batch_size, ranks.rank)
     shards = [
         range(options.n)[s] for s in micro_batches(options.n, options.shard_size or task.shard_size)
     ]

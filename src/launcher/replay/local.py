@@ -12,6 +12,8 @@ from launcher.trajectories import PackedTrajectories
 
 
 class LocalReplay:
+    waited = 0.0
+
     def __init__(self, buffer: Buffer) -> None:
         self._buffer = buffer
 

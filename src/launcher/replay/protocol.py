@@ -17,6 +17,8 @@ class Reply(NamedTuple):
 
 
 class Replay(Protocol):
+    waited: float  # seconds that this trainer has spent waiting for a buffer rank's replies
+
     def exchange(self, fresh: PackedTrajectories, is_mode: NDArray[np.bool_], wanted: int) -> Reply:
         """Hand over this iteration's trajectories, and get `wanted` earlier ones."""
 

@@ -5,6 +5,7 @@ works while it does. It has one message in flight at most, and waits if the buff
 The buffer serves its trainers in a fixed order, which keeps a run reproducible.
 """
 
+import time
 from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any
@@ -29,6 +30,7 @@ class _Request(IntEnum):
 class RemoteReplay:
     def __init__(self, rank: int, topology: Topology, timeout: float) -> None:
         buffer_rank = topology.buffer_of(rank)
+        self.waited = 0.0
         self._rank = rank
         self._keeps_state = rank == topology.clients_of(buffer_rank)[0]
         self._channel = Channel(buffer_rank, timeout)
@@ -61,7 +63,9 @@ class RemoteReplay:
 
     def _await_reply(self) -> Reply:
         if self._reply is None:
+            start = time.perf_counter()
             counts, *arrays = self._channel.receive()
+            self.waited += time.perf_counter() - start
             self._reply = Reply(PackedTrajectories(*arrays) if arrays else None, *counts.tolist())
         return self._reply
 

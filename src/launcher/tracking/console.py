@@ -29,11 +29,17 @@ class _Handler(logging.Handler):
 
 @contextmanager
 def speaking(leader: bool = True) -> Iterator[None]:
-    """Send this package's messages to the console. Ranks other than 0 keep to errors."""
+    """Send this package's messages to the console.
+
+    Ranks other than 0 keep to errors, and to warnings logged with `extra={"any_rank": True}`.
+    """
     package = logging.getLogger("launcher")
     before = package.handlers, package.level, package.propagate
-    package.handlers, package.propagate = [_Handler()], False
-    package.setLevel(logging.INFO if leader else logging.ERROR)
+    handler = _Handler()
+    if not leader:
+        handler.addFilter(lambda r: r.levelno >= logging.ERROR or hasattr(r, "any_rank"))
+    package.handlers, package.propagate = [handler], False
+    package.setLevel(logging.INFO if leader else logging.WARNING)
     try:
         yield
     finally:

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import psutil
 import torch
@@ -30,8 +30,9 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # glibc's mallopt parameters
 class MicroBatch:
     """A rank's micro-batch size, which halves whenever its GPU runs out of memory."""
 
-    def __init__(self, size: int | None) -> None:
-        self.size = size
+    def __init__(self, configured: int | Literal["auto"] | None, rank: int) -> None:
+        self.size = None if configured == "auto" else configured
+        self._rank = rank
 
     def retry(self, step: Callable[[int | None], T], count: int, undo: Callable[[], None]) -> T:
         """Run `step` on `count` trajectories. It talks to no rank, so the others merely wait."""
@@ -47,7 +48,11 @@ class MicroBatch:
                     "free the memory that other programs hold."
                 )
             self.size = size // 2
-            log.warning(f"Out of GPU memory at micro-batch {size}: repeating at {self.size}.")
+            log.warning(
+                f"Rank {self._rank} ran out of GPU memory at micro-batch {size:,}, and repeats "
+                f"the step at {self.size:,}.",
+                extra={"any_rank": True},
+            )
             undo()
             torch.cuda.empty_cache()
 
