@@ -24,6 +24,7 @@ PROBLEMS = {
     "bits": ("env=bit_sequence",),
     "bits-in-any-order": ("env=bit_sequence", "env.autoregressive=false"),
     "ising": ("env=ising",),
+    "sets": ("env=set_addition", "env.n_items=5", "env.max_items=3"),
 }
 
 
@@ -77,7 +78,12 @@ def assert_engines_match_torchgfn(*overrides, count=13, threads=1):
 
 @pytest.mark.parametrize(
     ("problem", "loss"),
-    [(p, loss) for p in PROBLEMS for loss in LOSSES if loss != "modified_db" or p == "grid"],
+    [
+        (p, loss)
+        for p in PROBLEMS
+        for loss in LOSSES
+        if loss != "modified_db" or p in ("grid", "sets")
+    ],
 )
 def test_each_loss_on_each_problem(problem, loss):
     assert_engines_match_torchgfn(*PROBLEMS[problem], *LOSSES[loss])
