@@ -23,6 +23,10 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: $(VENV)/.installed .venv-gfnx/.installed
+	$(BIN)/python benchmarks/engine_speed.py
+	$(BIN)/python benchmarks/ppo_speed.py
+
 docs: $(VENV)/.installed
 	$(BIN)/python -m launcher.config.reference > docs/config.md
 
@@ -37,4 +41,10 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 
 $(VENV)/.installed-dev: $(VENV)/.installed
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	@touch $@
+
+# JAX needs another numpy than torchgfn allows.
+.venv-gfnx/.installed: | $(BIN)/python
+	$(BIN)/python -m venv .venv-gfnx
+	.venv-gfnx/bin/python -m pip install --quiet gfnx==0.0.1 optax
 	@touch $@

@@ -1,0 +1,120 @@
+"""Runs the launcher's real command for a benchmark, and reads what it logged."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from launcher.tracking.metrics_file import read_metrics
+
+ROOT = Path(__file__).resolve().parents[1]
+SIX6 = ROOT.parent / "shared" / "data" / "SIX6_REF_R1_8mers.txt"
+SIX6_ENV = (
+    "env=sequence",
+    f"env.table={SIX6}",
+    "env.sequence_column=8-mer",
+    "env.score_column=E-score",
+)
+CORES = sorted(os.sched_getaffinity(0))
+MIB = 2**20
+
+os.environ.update(WANDB_ERROR_REPORTING="false", WANDB_MODE="offline")
+
+
+@dataclass
+class Result:
+    rows: list[dict[str, Any]]
+    summary: dict[str, Any]
+    seconds: float  # of the whole command
+    peak: int  # resident bytes of the largest process, where they were watched
+    output: str
+
+    def window(self, first: int, last: int) -> tuple[float, float]:
+        """Return seconds per iteration and mean trajectory length, after `first` up to `last`."""
+        start, end = (next(r for r in self.rows if r["iteration"] == i) for i in (first, last))
+        change = {
+            key: end[key] - start[key] for key in ("time/elapsed", "env_steps", "trajectories")
+        }
+        return change["time/elapsed"] / (last - first), change["env_steps"] / change["trajectories"]
+
+
+def pinned(cores: int) -> list[str]:
+    return ["taskset", "-c", ",".join(map(str, CORES[-cores:]))]
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="gfn-benchmark-") as folder:
+        yield Path(folder)
+
+
+def launch(
+    *overrides: str,
+    folder: Path | None = None,
+    cores: int | None = None,
+    settle: bool = False,
+    watch_memory: bool = False,
+) -> Result:
+    """Run a job to its end, on that many pinned `cores`.
+
+    With `settle`, the job is held after its first row while wandb starts, which takes about a
+    second of the same core and belongs to start-up. wandb then logs throughout.
+    """
+    with scratch() as temporary, (temporary / "log").open("w+") as log:
+        folder = folder or temporary / "run"
+        command = [sys.executable, "-m", "launcher", *overrides, f"hydra.run.dir={folder}"]
+        start, peak = time.perf_counter(), 0
+        process = psutil.Popen(
+            [*(pinned(cores) if cores else []), *command], stdout=log, stderr=subprocess.STDOUT
+        )
+        if settle:
+            _hold_while_wandb_starts(process, folder)
+        while watch_memory and process.poll() is None:
+            peak = max([peak, *resident(process).values()])
+            time.sleep(0.01)
+        status, seconds = process.wait(), time.perf_counter() - start
+        log.seek(0)
+        output = log.read()
+        if status:
+            sys.exit(f"{' '.join(command)} failed:\n{output}")
+        summary = json.loads((folder / "summary.json").read_text())
+        return Result(read_metrics(folder), summary, seconds, peak, output)
+
+
+def resident(process: psutil.Process) -> dict[int, int]:
+    """Return the highest resident size that the kernel has noted for each process of a job."""
+    peaks = {}
+    with suppress(psutil.Error):
+        for member in (process, *process.children(recursive=True)):
+            with suppress(OSError, IndexError):
+                status = Path(f"/proc/{member.pid}/status").read_text()
+                peaks[member.pid] = int(status.split("VmHWM:")[1].split()[0]) * 1024
+    return peaks
+
+
+def _hold_while_wandb_starts(process: psutil.Popen, folder: Path) -> None:
+    while process.poll() is None and not read_metrics(folder):
+        time.sleep(0.005)
+    process.send_signal(signal.SIGSTOP)
+    deadline = time.monotonic() + 10
+    while not any(folder.glob("wandb/*/*.wandb")) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    time.sleep(0.7)
+    process.send_signal(signal.SIGCONT)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print Markdown, a row at a time as each is measured."""
+    print(f"\n| {' | '.join(header)} |\n|{' --- |' * len(header)}", flush=True)
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)

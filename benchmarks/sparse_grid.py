@@ -1,0 +1,36 @@
+"""Modes found on a sparse grid: on-policy training, replay and selective averaging.
+
+python benchmarks/sparse_grid.py
+"""
+
+from collections.abc import Iterator
+
+from harness import print_table, scratch
+
+import launcher
+
+SEEDS = (0, 1, 2)
+AGENTS = ("sync=selective", "hardware.nproc_per_node=4")
+METHODS = {
+    "On-policy": (),
+    "`algorithm.epsilon=0.1`": ("algorithm.epsilon=0.1",),
+    "`replay=prioritized`": ("replay=prioritized",),
+    "`replay=diverse`": ("replay=diverse", "replay.capacity=1000", "replay.draw=reward"),
+    "`sync=selective`, 4 agents": AGENTS,
+}
+
+
+def rows() -> Iterator[list[str]]:
+    for name, method in METHODS.items():
+        with scratch() as folder:
+            job = ("+experiment=sparse_grid", *method, "wandb.mode=disabled", "hardware.threads=1")
+            runs = [
+                launcher.run(*job, f"seed={seed}", f"hydra.run.dir={folder}/{seed}", quiet=True)
+                for seed in SEEDS
+            ]
+        modes = ", ".join(str(run["metrics"]["train/modes_found"]) for run in runs)
+        yield [name, modes, ", ".join(f"{run['metrics']['eval/l1']:.2f}" for run in runs)]
+
+
+if __name__ == "__main__":
+    print_table(["Method", "Modes found", "L1"], list(rows()))

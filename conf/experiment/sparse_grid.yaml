@@ -1,0 +1,17 @@
+# @package _global_
+# A grid whose 16 modes lie far apart, across a floor of almost no reward.
+defaults:
+  - hypergrid
+  - _self_
+
+env:
+  ndim: 4
+  height: 16
+  R0: 1.0e-4
+
+schedule:
+  n_trajectories: 48K
+  lr_decay: constant
+
+eval:
+  every: 500
