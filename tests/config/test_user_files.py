@@ -30,6 +30,7 @@ SAME = {
     "no header": CLEAN.partition("\n")[2],
     "latin-1 comment": ("# café\n" + CLEAN).encode("latin-1"),
     "no-break spaces": CLEAN.replace("\n  ", "\n\xa0\xa0"),
+    "no-break space after a key": CLEAN.replace(": ", ":\xa0"),
     "trailing tabs": CLEAN.replace("10\n", "10\t# tall\t\n"),
     "leading zero": CLEAN.replace("height: 10", "height: 010"),
     "quoted number": CLEAN.replace("height: 10", "height: '10'"),
@@ -55,6 +56,8 @@ REFUSED = {
     "thousands": (CLEAN.replace("2000", "2,000"), r"n_trajectories: '2,000' is not valid"),
     "number for a pair": (CLEAN.replace(STEPS, "[0:16, 6032]"), r"'6032' is not a pair"),
     "python object": (CLEAN + "seed: !!python/object/apply:os.getpid []\n", r"line 9"),
+    "empty": ("", r"the experiment is empty"),
+    "markdown": (f"```yaml\n{CLEAN}```\n", r"line 1: .*Markdown fence"),
     "a list": ("- seed\n", r"`key: value` lines"),
     "binary": (b"\x00\x01\x02", r"not YAML text"),
 }

@@ -19,7 +19,7 @@ _RUN = (*_MODEL, "seed", "sample", "sync.name", "replay.name")
 # What else decides the result. `resume=` may change these; launching into a used folder may not.
 _RESULT = (*_RUN, "algorithm", "schedule", "sync", "replay", "hardware.precision")
 # Within those, the keys that change no result. A table is identified by its content instead.
-_FREE = ("env.table", "env.reward_cache", "env.sequence_column", "env.score_column")
+_FREE = ("env.table", "env.data", "env.reward_cache", "env.sequence_column", "env.score_column")
 _FREE_IN_A_RUN = (*_FREE, "replay.num_remote_buffers", "sync.num_agent_groups", "sample.top_k")
 
 

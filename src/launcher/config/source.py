@@ -50,6 +50,8 @@ class FolderSource(ConfigSource):
         package = declared[1] if declared else "_global_" if group == "experiment" else None
 
         values = parse_yaml(text, path)
+        if group == "experiment" and not values:
+            raise ConfigError(f"{path}: the experiment is empty. Was the file saved?")
         if package == "_global_" or not group:
             values = _tidy(values)
         else:

@@ -62,12 +62,7 @@ def read_text(path: Path) -> str:
 
 
 def parse_yaml(text: str, path: Path) -> dict[Any, Any]:
-    # Text pasted from a web page is indented with no-break spaces, which YAML takes for letters.
-    lines = [
-        re.sub(r"^[ \xa0]+", lambda indent: " " * len(indent[0]), line.rstrip())
-        for line in text.split("\n")
-    ]
-    lines = [re.sub(r"[ \t]+#.*", lambda c: c[0].replace("\t", " "), line) for line in lines]
+    lines = [_with_plain_spaces(line.rstrip()) for line in text.split("\n")]
     try:
         documents = [d for d in yaml.load_all("\n".join(lines), _Loader) if d is not None]
     except yaml.MarkedYAMLError as error:
@@ -86,10 +81,21 @@ def parse_yaml(text: str, path: Path) -> dict[Any, Any]:
     return values
 
 
+def _with_plain_spaces(line: str) -> str:
+    """Mend the spaces that shape a line: its indent, and those after a key and before a comment.
+
+    Text pasted from a web page has no-break spaces there, which YAML takes for letters.
+    """
+    shaping = r"^[ \xa0]*(?:-[ \xa0]+)?(?:[\w./ ]+:[ \t\xa0]+)?|[ \t\xa0]+#.*"
+    return re.sub(shaping, lambda found: re.sub(r"[\t\xa0]", " ", found[0]), line)
+
+
 def _explain(error: yaml.MarkedYAMLError, lines: list[str], path: Path) -> str:
     mark = error.problem_mark or error.context_mark
     index = min(mark.line if mark else 0, len(lines) - 1)
     place = f"{path}, line {index + 1}"
+    if lines[index].startswith("```"):
+        return f"{place}: this is a Markdown fence, copied with the YAML. Delete it."
     if "\t" in lines[index]:
         return f"{place}: YAML does not allow a tab here. Use spaces."
     if error.context is None and "twice" in (error.problem or ""):
