@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from harness import MIB, launch, print_table
 
-JOB = ("env.ndim=4", "env.height=12", "schedule.batch_size=300K", "schedule.n_trajectories=600K")
+JOB = ("env.ndim=4", "env.height=12", "schedule.batch_size=300K", "schedule.n_trajectories=300K")
 LIMIT = ("hardware.memory_limit=1GiB", "hardware.micro_batch_size=auto")
 
 

@@ -22,11 +22,17 @@ class PackedTrajectories(NamedTuple):
         return len(self.lengths)
 
     def take(self, rows: slice | NDArray[np.int64]) -> "PackedTrajectories":
-        if isinstance(rows, slice) and rows.indices(self.size) == (0, self.size, 1):
-            return self
+        """Select trajectories. A slice must have no step, and gives views."""
         lengths = self.lengths[rows]
-        shift = np.cumsum(self.lengths)[rows] - np.cumsum(lengths)
-        steps = np.arange(lengths.sum()) + np.repeat(shift, lengths)
+        steps: slice | NDArray[np.int64]
+        if isinstance(rows, slice):
+            if len(lengths) == self.size:
+                return self
+            first = self.lengths[: rows.start or 0].sum()
+            steps = slice(first, first + lengths.sum())
+        else:
+            shift = np.cumsum(self.lengths)[rows] - np.cumsum(lengths)
+            steps = np.arange(lengths.sum()) + np.repeat(shift, lengths)
         return PackedTrajectories(
             self.indices[rows],
             lengths,
