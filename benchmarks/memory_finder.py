@@ -13,28 +13,36 @@ JOB = ("env.ndim=4", "env.height=12", "schedule.batch_size=300K", "schedule.n_tr
 LIMIT = ("hardware.memory_limit=1GiB", "hardware.micro_batch_size=auto")
 
 
-def worst_case(engine: str, size: int) -> int:
+# The 12^4 grid has so few states that the fast engine fits the whole batch. The 16^6 grid has more.
+CASES = {
+    "torchgfn, 12^4": ("engine=torchgfn",),
+    "fast, 12^4": ("engine=fast",),
+    "fast, 16^6": ("engine=fast", "env.ndim=6", "env.height=16"),
+}
+
+
+def worst_case(case: str, size: int) -> int:
     """Return the peak of a real step on `size` of the longest trajectories, in a new process."""
-    return int(subprocess.check_output([sys.executable, __file__, engine, str(size)]))
+    return int(subprocess.check_output([sys.executable, __file__, case, str(size)]))
 
 
-def measure(engine: str, size: int) -> int:
+def measure(case: str, size: int) -> int:
     from launcher.config.compose import to_config
     from launcher.distributed.ranks import Ranks
     from launcher.entry.command import Command
     from launcher.jobs.assembly import build_task
     from launcher.training.memory import cpu_probe
 
-    config, _ = to_config(Command((*JOB, f"engine={engine}")).compose())
+    config, _ = to_config(Command((*JOB, *CASES[case])).compose())
     return cpu_probe(build_task(config, Ranks()).rehearse)(size).peak
 
 
 def rows() -> Iterator[list[str]]:
-    for engine in ("fast", "torchgfn"):
-        result = launch(*JOB, *LIMIT, f"engine={engine}", watch_memory=True)
+    for case in CASES:
+        result = launch(*JOB, *LIMIT, *CASES[case], watch_memory=True)
         size = result.summary["micro_batch_size"]
-        twice = worst_case(engine, 2 * size)
-        yield [engine, f"{size:,}", f"{result.peak / MIB:.0f}", f"{twice / MIB:.0f}"]
+        twice = worst_case(case, 2 * size)
+        yield [case, f"{size:,}", f"{result.peak / MIB:.0f}", f"{twice / MIB:.0f}"]
 
 
 if __name__ == "__main__":
@@ -42,5 +50,6 @@ if __name__ == "__main__":
         print(measure(sys.argv[1], int(sys.argv[2])))
     else:
         print_table(
-            ["Engine", "Micro-batch", "Peak, MiB", "Worst case at twice the size, MiB"], rows()
+            ["Engine, grid", "Micro-batch", "Peak, MiB", "Worst case at twice the size, MiB"],
+            rows(),
         )

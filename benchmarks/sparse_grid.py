@@ -28,9 +28,13 @@ def rows() -> Iterator[list[str]]:
                 launcher.run(*job, f"seed={seed}", f"hydra.run.dir={folder}/{seed}", quiet=True)
                 for seed in SEEDS
             ]
-        modes = ", ".join(str(run["metrics"]["train/modes_found"]) for run in runs)
-        yield [name, modes, ", ".join(f"{run['metrics']['eval/l1']:.2f}" for run in runs)]
+            curves = [
+                {row["trajectories"]: row for row in launcher.load(run["folder"]).metrics}
+                for run in runs
+            ]
+        modes = [", ".join(str(c[n]["train/modes_found"]) for c in curves) for n in (4000, 16_000)]
+        yield [name, *modes, ", ".join(f"{c[16_000]['eval/l1']:.2f}" for c in curves)]
 
 
 if __name__ == "__main__":
-    print_table(["Method", "Modes found", "L1"], list(rows()))
+    print_table(["Method", "Modes after 4K", "After 16K", "L1 after 16K"], rows())

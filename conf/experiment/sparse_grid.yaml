@@ -6,12 +6,12 @@ defaults:
 
 env:
   ndim: 4
-  height: 16
-  R0: 1.0e-4
+  height: 8
+  R0: 1.0e-3
 
 schedule:
-  n_trajectories: 48K
+  n_trajectories: 16K
   lr_decay: constant
 
 eval:
-  every: 500
+  every: 250

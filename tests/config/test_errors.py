@@ -88,3 +88,15 @@ print(statuses, "torch" in sys.modules)
     assert result.stdout.splitlines()[-1] == "[0, 0, 2, 2] False"
     for expected in ("algorithm: db, fm", "mode=sample run=DIR", "+experiment=hypergrid"):
         assert expected in result.stdout
+
+
+def test_a_missing_extra_is_named():
+    script = """
+import sys
+sys.modules["hydra_plugins"] = None  # as if no plug-in were installed
+from launcher.entry.cli import run_command_line
+sys.exit(run_command_line(["cluster=slurm"]))
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.returncode == 2
+    assert "pip install hydra-submitit-launcher" in result.stderr

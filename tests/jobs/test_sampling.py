@@ -14,7 +14,7 @@ import torch
 
 import launcher
 from launcher.jobs.sample_summary import DistinctCounter, mean_distance
-from support.runs import ROOT, TINY, train
+from support.runs import QUIET, ROOT, TINY, train
 
 SIX6 = ROOT.parent / "shared" / "data" / "SIX6_REF_R1_8mers.txt"
 
@@ -169,6 +169,11 @@ def test_calls_in_one_process_leave_nothing_behind():
     assert state() == expected
     assert first["folder"] != second["folder"]
     assert first["metrics"]["train/loss"] == second["metrics"]["train/loss"]
+
+
+def test_a_quiet_call_is_quiet_on_every_rank(capfd):
+    launcher.run(*QUIET, *TINY, "schedule=debug", "hardware.nproc_per_node=2", quiet=True)
+    assert capfd.readouterr().out == ""
 
 
 def test_distinct_objects_are_exact_up_to_the_cap_and_estimated_beyond():

@@ -17,6 +17,7 @@ SHORT = (*runs.TINY, "schedule.n_trajectories=64")
 FILLED_BY = {
     "Quality": SHORT,
     "Samples": SHORT,
+    "PPO": ("+experiment=cartpole", "schedule=debug"),
     "Batch schedule": SHORT,
     "Throughput": SHORT,
     "Ranks": (*SHORT, "replay=fifo"),
@@ -26,8 +27,6 @@ FILLED_BY = {
 
 @pytest.mark.parametrize("section", SECTIONS)
 def test_every_panel_names_a_metric_that_runs_log(tmp_path, section):
-    if section not in FILLED_BY:
-        pytest.skip(f"FILLED_BY has no run for {section}")
     runs.train(tmp_path, *FILLED_BY[section], "wandb.mode=offline")
     (run,) = read_runs(tmp_path)
     logged = set(run.media).union(*run.history)

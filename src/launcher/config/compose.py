@@ -31,6 +31,11 @@ from launcher.config.source import SECTIONS, USER, FolderSource, package_folder
 from launcher.errors import ConfigError, suggest
 
 _PROFILES = ("schedule", "hardware")  # groups whose files set a few keys and leave the rest
+_PLUG_INS = {
+    "submitit_slurm": "hydra-submitit-launcher",
+    "joblib": "hydra-joblib-launcher",
+    "optuna": "hydra-optuna-sweeper",
+}
 
 
 class Loader(ConfigLoaderImpl):
@@ -135,6 +140,9 @@ class Loader(ConfigLoaderImpl):
             yield
         except MissingConfigException as error:
             group, _, name = (error.missing_cfg_file or "").rpartition("/")
+            if group.startswith("hydra/") and name in _PLUG_INS:
+                remedy = f"Install it with: pip install {_PLUG_INS[name]}"
+                raise ConfigError(f"{group}: {name} is not installed. {remedy}") from None
             options = error.options or self.get_group_options(group)
             hint = suggest(name, options) if options else suggest(group, self.list_groups(""))
             raise ConfigError(f"{group or 'config'}: there is no option '{name}'. {hint}") from None

@@ -31,6 +31,7 @@ class Order(NamedTuple):
     store_path: str
     environment: dict[str, str]
     directory: str
+    quiet: bool
 
 
 def main(launcher: Connection, lifeline: Connection, pulse: Pulse) -> None:
@@ -52,11 +53,11 @@ def main(launcher: Connection, lifeline: Connection, pulse: Pulse) -> None:
 
     with suppress(EOFError, ConnectionError):
         while True:
-            assignment, store_path, environment, directory = launcher.recv()
+            assignment, store_path, environment, directory, quiet = launcher.recv()
             os.environ.clear()
             os.environ.update(environment)
             os.chdir(directory)
-            with speaking(leader=assignment.placement.rank == 0):
+            with speaking(leader=assignment.placement.rank == 0 and not quiet):
                 store = dist.FileStore(store_path, assignment.placement.world_size)
                 result = run_rank(assignment, store, control, report)
                 del store

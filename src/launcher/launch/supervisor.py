@@ -13,6 +13,7 @@ from launcher.jobs.job import Ending
 from launcher.launch.child import RESTING, STARTING, Order
 from launcher.launch.crew import RankProcess, crew_for
 from launcher.launch.rank import Assignment, Failure, silence
+from launcher.tracking.console import is_quiet
 
 _POLL = 0.1
 # After a rank reports a lost peer, this long for the rank at fault to speak for itself.
@@ -28,8 +29,9 @@ def supervise(assignments: list[Assignment], control: Control) -> Ending | Failu
         tempfile.TemporaryDirectory(prefix="gfn-launcher-") as scratch,
         crew_for(assignments) as ranks,
     ):
+        surroundings = dict(os.environ), str(Path.cwd()), is_quiet()
         for rank, assignment in zip(ranks, assignments, strict=True):
-            rank.begin(Order(assignment, f"{scratch}/store", dict(os.environ), str(Path.cwd())))
+            rank.begin(Order(assignment, f"{scratch}/store", *surroundings))
         return _watch(ranks, control, assignments[0].job.config.hardware.timeout)
 
 

@@ -47,8 +47,12 @@ def speaking(leader: bool = True) -> Iterator[None]:
         package.setLevel(before[1])
 
 
+def is_quiet() -> bool:
+    return not log.isEnabledFor(logging.INFO)
+
+
 def show(renderable: RenderableType) -> None:
-    if log.isEnabledFor(logging.INFO):
+    if not is_quiet():
         width = None if sys.stdout.isatty() else 200
         Console(markup=False, highlight=False, emoji=False, width=width).print(renderable)
 
@@ -67,7 +71,7 @@ class ProgressDisplay:
         self._first: tuple[float, float] | None = None  # time and fraction at the first row
         self._printed_at = -_SECONDS_BETWEEN_LINES
         self._bar: progress.Progress | None = None
-        if sys.stdout.isatty():
+        if sys.stdout.isatty() and not is_quiet():
             columns = (
                 progress.BarColumn(bar_width=20),
                 progress.TextColumn("{task.description}", markup=False),
