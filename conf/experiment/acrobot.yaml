@@ -29,3 +29,7 @@ log:
 
 eval:
   every: 50
+
+# Networks this small lose more to waking threads than they gain.
+hardware:
+  threads: 1

@@ -37,6 +37,9 @@ class Failure(NamedTuple):
 
 def mode_module(mode: str) -> ModuleType:
     """Import a mode, and with it torch. Garbage collections would add a second to that."""
+    # torch's threads wait for each other by spinning, for milliseconds at a time. As soon as
+    # anything else wants a core, that makes small networks several times slower.
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     gc.disable()
     try:
         return import_module(f"launcher.jobs.{mode}")
