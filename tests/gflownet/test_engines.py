@@ -11,7 +11,7 @@ from gfn.containers import Trajectories
 from launcher.batching.plan import Share
 from launcher.errors import ConfigError
 from launcher.gflownet.engine import Draw
-from launcher.gflownet.fast.matmul import add_product, transpose
+from launcher.gflownet.fast.matmul import add_product, transpose_columns
 from launcher.gflownet.fast.tensor import TensorLattice
 from launcher.training.task import Iteration
 from launcher.trajectories import PackedTrajectories
@@ -94,6 +94,10 @@ def test_each_loss_on_each_problem(problem, loss):
 def test_other_shapes_of_network(backward, layers):
     shape = (f"policy.backward={backward}", f"policy.n_layers={layers}")
     assert_engines_match_torchgfn("algorithm=subtb", *shape)
+
+
+def test_a_network_wide_enough_that_whole_tiles_of_units_are_off():
+    assert_engines_match_torchgfn("policy.hidden_dim=200", "policy.n_layers=3", count=3)
 
 
 @pytest.mark.parametrize("loss", ["tb", "fm", "log_variance"])
@@ -189,5 +193,5 @@ def test_the_matrix_kernels_match_numpy_at_every_edge(dtype):
             add_product(c, a.T, b)
             np.testing.assert_allclose(c, expected, atol=1e-5)
             flipped = np.empty((columns, rows), dtype)
-            transpose(flipped, c)
-            np.testing.assert_array_equal(flipped, c.T)
+            transpose_columns(flipped, c, np.arange(columns, dtype=np.uint64)[::-1])
+            np.testing.assert_array_equal(flipped, c.T[::-1])

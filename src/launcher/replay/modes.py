@@ -17,6 +17,8 @@ class ModeSet:
 
     def add(self, finals: NDArray[Any]) -> int:
         """Note the terminal states of some modes, and return how many are new."""
+        if not len(finals):
+            return 0
         new = set(_as_keys(finals)) - self._seen
         self._seen |= new
         self._unshared += new

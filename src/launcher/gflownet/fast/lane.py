@@ -28,7 +28,7 @@ class Lane:
         self.gradients = gradients
         self._lattice, self._networks, self._weights = lattice, networks, weights
         width, depth = networks[0].width, len(networks[0].layers)
-        self._scratch = self._rows(depth + 1, max(mlp.BLOCK, width))
+        self._scratch = self._rows(2 * depth + 1, max(mlp.BLOCK, width))
         self._allocate(_FIRST_CAPACITY)
 
     def sample(self, indices: range, draw: Draw) -> tuple[Any, Any, Any, Any]:

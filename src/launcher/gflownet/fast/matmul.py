@@ -7,6 +7,7 @@ keeps a tile of the result in vector registers.
 
 from typing import Any
 
+import numpy as np
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
@@ -16,7 +17,7 @@ from launcher.jit import leaf_kernel
 
 # Two vectors wide and six rows high: twelve sums, two operands and a broadcast fill the sixteen
 # registers of AVX2, and that many sums in flight hide the latency of a multiply-add.
-_TILE_BYTES = 128 if binding.get_host_cpu_features().get("avx512f") else 64
+TILE_BYTES = 128 if binding.get_host_cpu_features().get("avx512f") else 64
 
 
 def _tile(rows: int) -> Any:
@@ -30,7 +31,7 @@ def _tile(rows: int) -> Any:
         i, j = arguments[3:]
         dtype = signature.args[0].dtype
         scalar = context.get_value_type(dtype)
-        width = _TILE_BYTES * 8 // dtype.bitwidth
+        width = TILE_BYTES * 8 // dtype.bitwidth
         vector = ir.VectorType(scalar, width)
         multiply_add = cgutils.get_or_insert_function(
             builder.module,
@@ -86,7 +87,7 @@ _add_6, _add_5, _add_4, _add_3, _add_2, _add_1 = map(_tile, range(6, 0, -1))
 def add_product(c: Any, a: Any, b: Any) -> None:
     """c += a @ b. The rows of `b` and `c` must be contiguous; `a` may have any strides."""
     rows, columns = c.shape
-    width = _TILE_BYTES // c.itemsize
+    width = TILE_BYTES // c.itemsize
     tiled = columns - columns % width
     for j in range(0, tiled, width):
         i = 0
@@ -115,14 +116,14 @@ def add_product(c: Any, a: Any, b: Any) -> None:
 
 
 @leaf_kernel
-def transpose(target: Any, source: Any) -> None:
-    """Go through `source` in strips, so that every cache line of both is used whole."""
-    rows, columns = source.shape
+def transpose_columns(target: Any, source: Any, columns: Any) -> None:
+    """target[j] = source[:, columns[j]], in strips, so that each cache line is read once."""
+    rows = len(source)
     strips = rows - rows % 8
     for top in range(0, strips, 8):
-        for j in range(columns):
+        for j in range(len(columns)):
             for i in range(8):
-                target[j, top + i] = source[top + i, j]
+                target[j, np.uint64(top + i)] = source[np.uint64(top + i), columns[j]]
     for i in range(strips, rows):
-        for j in range(columns):
-            target[j, i] = source[i, j]
+        for j in range(len(columns)):
+            target[j, i] = source[i, columns[j]]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from launcher.gflownet.fast.matmul import add_product, transpose
+from launcher.gflownet.fast.matmul import TILE_BYTES, add_product, transpose_columns
 from launcher.jit import kernel, leaf_kernel
 
 BLOCK = 120  # rows that pass through all layers together, so that they stay in cache
@@ -71,11 +71,16 @@ def backward(
 ) -> None:
     """Add the gradient that follows from `errors`, the loss's derivative by each output.
 
-    `scratch` is [n_layers + 1, max(BLOCK, width), width + PADDING].
+    A unit that is off for every state passes no gradient. A quarter of them often are, so the
+    products leave them out. `scratch` is [2 * n_layers + 1, max(BLOCK, width), width + PADDING].
     """
     width, last = net.width, len(net.layers) - 1
+    units, n_live = np.empty((last + 1, width), np.uint64), np.empty(last + 1, np.int64)
     for layer in range(1, last + 1):
-        transpose(scratch[layer + 1], _matrix(weights, net.layers[layer, 0], width, width))
+        n_live[layer] = _live_units(hidden[layer][: len(errors)], scratch[0, 0], units[layer])
+        matrix = _matrix(weights, net.layers[layer, 0], width, width)
+        transpose_columns(scratch[2 * layer + 1], matrix, units[layer][: n_live[layer]])
+        _clear(scratch[2 * layer + 2][:width])
 
     for first in range(0, len(errors), BLOCK):
         count = min(BLOCK, len(errors) - first)
@@ -102,11 +107,37 @@ def backward(
                     hot = weight + (slot * net.n_values + slots[first + row, slot]) * width
                     _add(gradients[hot : hot + width], delta[row][:width])
             if layer:
-                inputs = block[layer - 1, :, :width].T
-                add_product(_matrix(gradients, weight, width, width), inputs, delta[:, :width])
+                live = n_live[layer]
+                for row in range(count):
+                    _gather(scratch[2, row], delta[row], units[layer][:live])
+                packed, inputs = scratch[2, :count, :live], block[layer - 1, :, :width].T
+                add_product(scratch[2 * layer + 2, :width, :live], inputs, packed)
                 _clear(spare)
-                add_product(spare[:, :width], delta[:, :width], scratch[layer + 1, :width, :width])
+                add_product(spare[:, :width], packed, scratch[2 * layer + 1, :live, :width])
                 delta, spare = spare, delta
+
+    for layer in range(1, last + 1):
+        for row in range(width):
+            line = gradients[net.layers[layer, 0] + row * width :]
+            _scatter_add(line, scratch[2 * layer + 2, row], units[layer][: n_live[layer]])
+
+
+@leaf_kernel
+def _live_units(activations: Any, totals: Any, units: Any) -> int:
+    """Put the units that are ever on first, and return how many, rounded up to whole tiles."""
+    width = len(units)
+    _copy(totals, activations[0][:width])
+    for row in range(1, len(activations)):
+        _add(totals, activations[row][:width])
+    live, dead = 0, width
+    for unit in range(width):
+        if totals[unit] == 0:
+            dead -= 1
+            units[dead] = unit
+        else:
+            units[live] = unit
+            live += 1
+    return min(width, live + -live % (TILE_BYTES // activations.itemsize))
 
 
 @kernel
@@ -128,6 +159,18 @@ def _copy(target: Any, source: Any) -> None:
 def _add(target: Any, source: Any) -> None:
     for i in range(len(source)):
         target[i] += source[i]
+
+
+@leaf_kernel
+def _gather(target: Any, source: Any, places: Any) -> None:
+    for i in range(len(places)):
+        target[i] = source[places[i]]
+
+
+@leaf_kernel
+def _scatter_add(target: Any, source: Any, places: Any) -> None:
+    for i in range(len(places)):
+        target[places[i]] += source[i]
 
 
 @leaf_kernel
