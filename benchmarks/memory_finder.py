@@ -13,12 +13,7 @@ JOB = ("env.ndim=4", "env.height=12", "schedule.batch_size=300K", "schedule.n_tr
 LIMIT = ("hardware.memory_limit=1GiB", "hardware.micro_batch_size=auto")
 
 
-# The 12^4 grid has so few states that the fast engine fits the whole batch. The 16^6 grid has more.
-CASES = {
-    "torchgfn, 12^4": ("engine=torchgfn",),
-    "fast, 12^4": ("engine=fast",),
-    "fast, 16^6": ("engine=fast", "env.ndim=6", "env.height=16"),
-}
+CASES = {engine: (f"engine={engine}",) for engine in ("torchgfn", "fast")}
 
 
 def worst_case(case: str, size: int) -> int:
@@ -50,6 +45,6 @@ if __name__ == "__main__":
         print(measure(sys.argv[1], int(sys.argv[2])))
     else:
         print_table(
-            ["Engine, grid", "Micro-batch", "Peak, MiB", "Worst case at twice the size, MiB"],
+            ["Engine", "Micro-batch", "Peak, MiB", "Worst case at twice the size, MiB"],
             rows(),
         )
