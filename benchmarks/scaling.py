@@ -6,59 +6,70 @@ Every figure is a ratio within this run: the median of three turns.
 """
 
 import math
+import shutil
 from collections.abc import Iterator
+from pathlib import Path
 from statistics import median
 
-from harness import MIB, Result, launch, print_table
+from harness import MIB, Result, launch, print_table, scratch
 
 TURNS = 3
-BASE = ("schedule.lr_decay=constant", "eval.every=1B", "eval.max_states=0", "eval.n_samples=1")
-QUIET = ("wandb.mode=disabled", "log.report=false", "log.every=10")
-GRID = ("env.ndim=4", "env.height=20")
+JOB = "+experiment=hypergrid"
+WARM_UP, WARM_UP_BATCH, TIMED = 300, 256, 20
 GRADIENT_BYTES = 4 * 89_000  # of the 2x256 MLP on that grid
 LINK_BYTES_PER_SECOND = 10e9 / 8
 
 
-def iterations(count: int, batch: int) -> tuple[str, ...]:
-    return f"schedule.batch_size={batch}", f"schedule.n_trajectories={batch * (count + 10)}"
+def warmed_up(folder: Path) -> Path:
+    """An untrained policy stays near the origin, where a larger batch adds few states."""
+    grid = ("env.ndim=4", "env.height=20", "schedule.lr_decay=constant", "log.every=5")
+    rarely = ("eval.every=1B", "eval.max_states=0", "eval.n_samples=1")
+    quiet = ("wandb.mode=disabled", "log.report=false")
+    size = (
+        f"schedule.batch_size={WARM_UP_BATCH}",
+        f"schedule.n_trajectories={WARM_UP * WARM_UP_BATCH}",
+    )
+    launch(*grid, *rarely, *quiet, *size, folder=folder)
+    return folder
 
 
-def phase(result: Result, name: str, first: int = 20) -> float:
-    return median(row[f"time/{name}"] for row in result.rows[:-1] if row["iteration"] > first)
+def go_on(run: Path, batch: int, *layout: str, cores: int = 1) -> Result:
+    """Resume a copy of the run, so that every layout starts from the same policy."""
+    budget = WARM_UP * WARM_UP_BATCH + (TIMED + 10) * batch
+    size = (f"schedule.batch_size={batch}", f"schedule.n_trajectories={budget}", "algorithm.lr=0")
+    with scratch() as folder:
+        shutil.copytree(run, folder, dirs_exist_ok=True)
+        return launch(f"resume={folder}", *size, *layout, folder=folder, cores=cores)
 
 
-def ranks_and_threads() -> Iterator[list[str]]:
-    job = (*BASE, *QUIET, *GRID, *iterations(100, 1024))
+def seconds(result: Result) -> float:
+    return result.window(WARM_UP + 5, WARM_UP + 5 + TIMED)[0]
+
+
+def ranks_and_threads(run: Path) -> Iterator[list[str]]:
     layouts = {"2 ranks": "hardware.nproc_per_node=2", "2 threads": "hardware.threads=2"}
     turns = [
-        [launch(*job, cores=1), *(launch(*job, layout, cores=2) for layout in layouts.values())]
+        [go_on(run, 1024), *(go_on(run, 1024, layout, cores=2) for layout in layouts.values())]
         for _ in range(TURNS)
     ]
     for column, name in enumerate(layouts, start=1):
-        ratios = [turn[0].window(40, 100)[0] / turn[column].window(40, 100)[0] for turn in turns]
+        ratios = [seconds(turn[0]) / seconds(turn[column]) for turn in turns]
         yield [f"{name} on two cores", f"{median(ratios):.2f}"]
 
 
-def projection() -> Iterator[list[str]]:
+def projection(run: Path) -> Iterator[list[str]]:
     """Measure one rank's compute at each share, and one all-reduce between two ranks."""
-    compute = {}
-    for ranks in (1, 8, 32, 256):
-        count = 60 if ranks == 1 else 300
-        result = launch(*BASE, *QUIET, *GRID, *iterations(count, 1024 // ranks), cores=1)
-        seconds, length = result.window(count - 20, count)
-        compute[ranks] = seconds / length  # per step, since the runs have trained differently
-    pair = launch(*BASE, *QUIET, *GRID, *iterations(300, 2), "hardware.nproc_per_node=2", cores=2)
-    message = phase(pair, "communication")
+    compute = {ranks: seconds(go_on(run, 1024 // ranks)) for ranks in (1, 8, 32, 256)}
+    pair = go_on(run, 2, "hardware.nproc_per_node=2", cores=2)
+    message = median(row["time/communication"] for row in pair.rows[-5:])
     print(f"\nOne all-reduce between two ranks: {message * 1e3:.2f} ms")
-    length = 38  # of a trajectory from the trained policy
     for ranks in (8, 32, 256):
         # Recursive halving: log2(ranks) such exchanges, and the gradient twice over the link.
         exchange = math.log2(ranks) * message + 2 * GRADIENT_BYTES / LINK_BYTES_PER_SECOND
-        total = compute[ranks] * length + exchange
-        speed_up = compute[1] * length / total
+        speed_up = compute[1] / (compute[ranks] + exchange)
         yield [
             str(ranks),
-            f"{compute[ranks] * length * 1e3:.1f}",
+            f"{compute[ranks] * 1e3:.1f}",
             f"{exchange * 1e3:.1f}",
             f"{speed_up:.1f}",
         ]
@@ -90,13 +101,13 @@ def _step_cost(height: int, batch: int) -> tuple[float, int]:
         probe = cpu_probe(lambda steps: [trainer.iterate(None, False) for _ in range(steps)])
         idle, busy = probe(0), probe(2)
         before = trainer.progress.env_steps
-        seconds = probe(10).seconds
-    return seconds / (trainer.progress.env_steps - before), busy.peak - idle.peak
+        elapsed = probe(10).seconds
+    return elapsed / (trainer.progress.env_steps - before), busy.peak - idle.peak
 
 
 def whole_command() -> Iterator[list[str]]:
     turns = [
-        [launch("+experiment=hypergrid", f"engine={e}").seconds for e in ("auto", "torchgfn")]
+        [launch(JOB, f"engine={engine}", cores=1).seconds for engine in ("auto", "torchgfn")]
         for _ in range(TURNS)
     ]
     fast, reference = map(median, zip(*turns, strict=True))
@@ -104,7 +115,10 @@ def whole_command() -> Iterator[list[str]]:
 
 
 if __name__ == "__main__":
-    print_table(["20^4 grid, batch 1024", "Times one rank on one core"], ranks_and_threads())
-    print_table(["Ranks", "Compute, ms", "Exchange, ms", "Projected speed-up"], list(projection()))
+    with scratch() as folder:
+        run = warmed_up(folder)
+        print_table(["20^4 grid, batch 1024", "Times one rank on one core"], ranks_and_threads(run))
+        header = ["Ranks", "Compute, ms", "Exchange, ms", "Projected speed-up"]
+        print_table(header, list(projection(run)))
     print_table(["Case", "Time per state", "Memory of a step, MiB"], growth())
     print_table(["Main job, s", "With engine=torchgfn, s", "Ratio"], whole_command())
