@@ -1,4 +1,4 @@
-"""A Hydra-driven launcher for distributed GFlowNet and RL jobs. docs/python.md has the API."""
+"""A Hydra-driven launcher for distributed GFlowNet and RL jobs. docs/sampling.md has the API."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

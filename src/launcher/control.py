@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import FrameType
@@ -19,6 +19,15 @@ HANG_MARGIN = 1.5
 # Past the timeout by this much, a process is stuck in native code, where `Hung` cannot reach it.
 _LAST_RESORT_MARGIN = 8.0
 _STDERR = 2
+
+
+def votes_for(stop: signal.Signals | None) -> list[bool]:
+    """Return a rank's wish to stop, in a form that the ranks can sum."""
+    return [stop == candidate for candidate in STOP_SIGNALS]
+
+
+def elected(votes: Iterable[float]) -> signal.Signals | None:
+    return next((stop for stop, count in zip(STOP_SIGNALS, votes, strict=True) if count), None)
 
 
 class Hung(BaseException):

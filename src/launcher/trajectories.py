@@ -1,6 +1,7 @@
 """Trajectories in the compact form that outlives a micro-batch: actions and rewards."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,7 +45,17 @@ class PackedTrajectories(NamedTuple):
 
     @classmethod
     def join(cls, parts: Sequence["PackedTrajectories"]) -> "PackedTrajectories":
-        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
+        return parts[0] if len(parts) == 1 else cls(*join_columns(parts))
+
+
+def join_columns(parts: Iterable[Sequence[Any]]) -> list[NDArray[Any]]:
+    """Concatenate the parts' first arrays, then their second ones, and so on."""
+    return [c[0] if len(c) == 1 else np.concatenate(c) for c in zip(*parts, strict=True)]
+
+
+def as_records(rows: NDArray[Any]) -> NDArray[np.void]:
+    """View each row as one value, its bytes, which can be sorted or used as a key."""
+    return np.ascontiguousarray(rows).view(f"V{rows.itemsize * math.prod(rows.shape[1:])}").ravel()
 
 
 def compact_dtype(largest: int) -> type[np.signedinteger[Any]]:

@@ -98,3 +98,9 @@ def micro_batches(count: int, size: int | None) -> list[slice]:
     """Cut `count` items into pieces of `size`, the last one ragged. None keeps them whole."""
     size = size or max(count, 1)
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def pieces(indices: range, size: int | None, most: int | None = None) -> list[range]:
+    """Cut `indices` into micro-batches of `size`, but of no more than `most`."""
+    size = min(size or most, most) if most else size
+    return [indices[piece] for piece in micro_batches(len(indices), size)]

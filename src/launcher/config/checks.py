@@ -17,7 +17,7 @@ def check_config(config: Config) -> None:
             "schedule.n_trajectories and schedule.n_env_steps are both null, so the run would "
             "never end. Set one of them."
         )
-    reads_a_run = config.mode in ("sample", "evaluate", "report")
+    reads_a_run = config.uses_trained_model or config.mode == "report"
     if reads_a_run and config.run is None:
         raise ConfigError(f"run: mode={config.mode} reads a run. Name its folder with run=DIR.")
     if config.run is not None and not reads_a_run:
@@ -118,7 +118,7 @@ def _check_sequence(env: SequenceConfig) -> None:
 
 def count_roles(config: Config, world_size: int) -> tuple[int, int]:
     """Return the numbers of training ranks and of agents, or refuse a layout that has none."""
-    if config.mode in ("sample", "evaluate"):
+    if config.uses_trained_model:
         return world_size, 1
     buffers, sync = config.replay.num_remote_buffers, config.sync
     trainers = world_size - buffers
@@ -157,7 +157,7 @@ def count_roles(config: Config, world_size: int) -> tuple[int, int]:
 
 def check_batches(config: Config, world_size: int) -> list[str]:
     """Check every stage of the schedule against a number of ranks, and return any warnings."""
-    if config.mode in ("sample", "evaluate"):
+    if config.uses_trained_model:
         return []
     trainers, _ = count_roles(config, world_size)
     plan = config.schedule.batch_plan(trainers)

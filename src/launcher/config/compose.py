@@ -14,17 +14,16 @@ from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.config_search_path_impl import ConfigSearchPathImpl
 from hydra.core.default_element import ResultDefault
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override
 from hydra.core.plugins import Plugins
 from hydra.core.utils import JobRuntime, setup_globals
-from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from hydra.errors import HydraException, MissingConfigException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from launcher.config.build import flatten, suggest_key, to_plain, variants
 from launcher.config.deprecations import build_config
+from launcher.config.overrides import parse_overrides
 from launcher.config.saved import load_config
 from launcher.config.schema import Config, HardwareConfig
 from launcher.config.source import SECTIONS, USER, FolderSource, package_folder
@@ -157,41 +156,6 @@ class Loader(ConfigLoaderImpl):
             raise ConfigError("\n".join(filter(None, causes))) from None
 
 
-def parse_overrides(overrides: list[str]) -> list[Override]:
-    try:
-        return OverridesParser.create().parse_overrides(overrides)
-    except OverrideParseException as error:
-        raise ConfigError(
-            f"Cannot read the override `{error.override}`. Write key=value, and put a value with "
-            """special characters in quotes within the shell's own: 'key="a (b)"'."""
-        ) from None
-
-
-def quote_free_text(override: str) -> str:
-    """Quote a value that users rightly expect to be taken as it stands.
-
-    Hydra's grammar would make a sweep of "0:16, 1K:32", and refuses most letters in a path.
-    """
-    key, _, value = override.partition("=")
-    name = key.lstrip("+")
-    if not value or value[0] in "'\"[{" or value == "null" or "${" in value:
-        return override
-    if name == "schedule.steps":
-        # A second stage at 0 can only be the start of another schedule: a sweep.
-        text = len(re.findall(r"(?:^|[\s,])0\s*:", value)) <= 1 and "," in value
-    else:
-        paths = ("resume", "run", "env.table", "hydra.run.dir", "hydra.sweep.dir")
-        columns = ("env.score_column", "env.sequence_column")
-        plain = re.fullmatch(r"[A-Za-z_/.][\w/.\-]*", value, re.ASCII)
-        text = name in paths + columns and "," not in value and not plain
-    return f"{key}={quoted(value)}" if text else override
-
-
-def quoted(text: object) -> str:
-    """Return `text` as a string in Hydra's override grammar."""
-    return "'" + re.sub(r"(\\*)('|$)", lambda m: m[1] * 2 + (m[2] and "\\'"), str(text)) + "'"
-
-
 def to_config(cfg: DictConfig, config_dir: Path | None = None) -> tuple[Config, list[str]]:
     """Resolve a composed config into the schema. Also returns warnings about retired keys."""
     try:
@@ -215,13 +179,9 @@ def to_config(cfg: DictConfig, config_dir: Path | None = None) -> tuple[Config, 
     return build_config(values)
 
 
-def refuse_sweeps(overrides: list[str]) -> None:
-    for override in parse_overrides(overrides):
-        if override.is_sweep_override():
-            raise ConfigError(
-                f"{override.key_or_group}: `{override.input_line}` is a sweep. Add -m to run one "
-                "job for each value. Write a large number as 1000 or 1K, and a list as [1,2]."
-            )
+def as_typed(node: Any) -> Any:
+    """Read overrides with their ${...} intact, which each job must resolve for itself."""
+    return OmegaConf.to_container(node, resolve=False)
 
 
 def _group(entry: ResultDefault) -> str:

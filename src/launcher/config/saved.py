@@ -8,9 +8,8 @@ from launcher.config.deprecations import build_config
 from launcher.config.schema import Config
 from launcher.config.yaml_file import dump_yaml, parse_yaml, read_text
 from launcher.errors import ConfigError
+from launcher.files import CONFIG
 from launcher.storage import FORMAT_VERSION, check_format, write_atomically
-
-FILE_NAME = "config.yaml"
 
 # What a checkpoint's weights mean. These never change within a run.
 _NORMALISERS = ("algorithm.normalize_observations", "algorithm.normalize_rewards")
@@ -25,16 +24,16 @@ _FREE_IN_A_RUN = (*_FREE, "replay.num_remote_buffers", "sync.num_agent_groups", 
 
 def save_config(config: Config, folder: Path) -> None:
     values = {"format_version": FORMAT_VERSION, **to_plain(config), "resume": None}
-    write_atomically(folder / FILE_NAME, dump_yaml(values))
+    write_atomically(folder / CONFIG, dump_yaml(values))
 
 
 def load_config(folder: Path, key: str = "run") -> Config:
     """Read a job's config. `key` is the option that named the folder, for the error."""
-    path = folder / FILE_NAME
+    path = folder / CONFIG
     if not path.is_file():
-        jobs = sorted(folder.glob(f"*/{FILE_NAME}"))
+        jobs = sorted(folder.glob(f"*/{CONFIG}"))
         hint = f"one job's folder, such as {jobs[0].parent}" if jobs else "a job's output folder"
-        cause = f"holds no {FILE_NAME}" if folder.is_dir() else "is not a folder"
+        cause = f"holds no {CONFIG}" if folder.is_dir() else "is not a folder"
         raise ConfigError(f"{key}: {folder} {cause}. Name {hint}.")
     values = parse_yaml(read_text(path), path)
     check_format(values, path)

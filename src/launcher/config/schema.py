@@ -73,6 +73,11 @@ class HardwareConfig:
     max_restarts: int = option(0, "Restarts of a failed job from its checkpoint.", at_least=0)
     timeout: float = option(1800.0, "Seconds without progress that count as a hang.", above=0)
 
+    @property
+    def fixed_micro_batch_size(self) -> int | None:
+        """The size until the finder has run, and in a job that does not run it."""
+        return None if self.micro_batch_size == "auto" else self.micro_batch_size
+
 
 @dataclass(frozen=True)
 class ClusterConfig:
@@ -164,3 +169,11 @@ class Config:
     wandb: WandbConfig = field(default_factory=WandbConfig)
     sample: SampleConfig = field(default_factory=SampleConfig)
     sweep: SweepConfig = field(default_factory=SweepConfig)
+
+    @property
+    def starts_ranks(self) -> bool:
+        return self.mode not in ("plan", "report")
+
+    @property
+    def uses_trained_model(self) -> bool:
+        return self.mode in ("sample", "evaluate")

@@ -14,7 +14,7 @@ from launcher.config.saved import load_config
 from launcher.config.schema import Config
 from launcher.entry.command import Command, run_single
 from launcher.errors import ConfigError, LauncherError
-from launcher.jobs.folder import SUMMARY
+from launcher.files import SUMMARY
 from launcher.launch.placement import is_leader
 from launcher.storage import read_json
 from launcher.tracking.console import speaking
@@ -93,7 +93,7 @@ class Run:
     @cached_property
     def _task(self) -> "Task":
         from launcher.distributed.ranks import Ranks
-        from launcher.jobs.assembly import trained_task
+        from launcher.jobs.trained import trained_task
 
         with self._context():
             return trained_task(replace(self.config, run=self.folder), Ranks())[0]

@@ -9,7 +9,7 @@ from hydra._internal.hydra import Hydra
 from hydra._internal.utils import get_args_parser
 from hydra.types import RunMode
 
-from launcher.config.compose import quote_free_text
+from launcher.config.overrides import quote_free_text
 from launcher.config.source import PRIMARY
 from launcher.entry.command import Command, run_single
 from launcher.errors import ConfigError, LauncherError

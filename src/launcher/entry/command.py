@@ -1,24 +1,20 @@
 """A command, composed by Hydra into jobs."""
 
-import itertools
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from hydra._internal.callbacks import Callbacks
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.utils import run_job
 from hydra.types import HydraContext, RunMode
-from omegaconf import DictConfig, OmegaConf, read_write
+from omegaconf import DictConfig, read_write
 
-from launcher.config.compose import Loader, quote_free_text, refuse_sweeps, to_config
+from launcher.config.compose import Loader, as_typed, to_config
+from launcher.config.overrides import quote_free_text, refuse_sweeps
 from launcher.config.source import PRIMARY
-from launcher.errors import ConfigError
+from launcher.entry.output_folder import configured_folder, output_folder
 from launcher.jobs.job import Ending, Job
-from launcher.launch.placement import given_placement
 from launcher.launch.run import check_job, launch
 
 
@@ -75,63 +71,3 @@ def run_single(command: Command, cfg: DictConfig) -> Ending:
         callbacks.on_run_end(config=cfg, config_name=command.config_name, job_return=result)
         ending: Ending = result.return_value  # raises what the job raised
         return replace(ending, summary=ending.summary | {"folder": str(job.folder)})
-
-
-def as_typed(node: Any) -> Any:
-    """Read overrides with their ${...} intact, which each job must resolve for itself."""
-    return OmegaConf.to_container(node, resolve=False)
-
-
-def configured_folder(node: DictConfig) -> Path:
-    try:
-        return Path(str(node.dir)).expanduser().resolve()
-    except ValueError as error:
-        raise ConfigError(f"{node._get_full_key('dir')}: {str(error).splitlines()[0]}") from None
-
-
-@contextmanager
-def output_folder(
-    node: DictConfig, given: Path | None = None, agree: bool = True
-) -> Iterator[Path]:
-    """Settle the `dir` of `hydra.run` or `hydra.sweep`, and take back a folder left unused.
-
-    A folder named after the time is new, even if another job started in the same second.
-    Under torchrun or srun, all ranks take rank 0's, and so does a restart.
-    """
-    placement = given_placement()
-    leader = placement is None or placement.rank == 0
-    folder = given or configured_folder(node)
-    timed = not given and "${now:" in str(as_typed(node)["dir"])
-    missing = [path for path in (folder, *folder.parents) if not path.exists()]
-    if leader:
-        folder = _make(folder, new=timed)
-    made = [folder, *missing] if timed else missing
-    if placement and agree and timed:
-        from launcher.launch.rendezvous import Rendezvous
-
-        meeting = Rendezvous(placement)
-        first = leader and meeting.remembered(node._get_full_key("dir"), str(folder))
-        folder = Path(meeting.from_leader(first))
-    with read_write(node):
-        node.dir = str(folder).replace("${", r"\${")
-    try:
-        yield folder
-    finally:
-        for path in made if leader else ():
-            with suppress(OSError):
-                path.rmdir()  # only succeeds if it is empty
-
-
-def _make(folder: Path, new: bool) -> Path:
-    for attempt in itertools.count(1):
-        candidate = folder if attempt == 1 else folder.with_name(f"{folder.name}-{attempt}")
-        try:
-            candidate.mkdir(parents=True, exist_ok=not new)
-            break
-        except OSError as error:
-            if not (new and isinstance(error, FileExistsError) and candidate.is_dir()):
-                raise ConfigError(
-                    f"Cannot make the folder {candidate}: {error.strerror}. Choose another with "
-                    "hydra.run.dir=DIR (hydra.sweep.dir for a sweep)."
-                ) from None
-    return candidate

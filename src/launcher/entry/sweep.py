@@ -16,21 +16,24 @@ from hydra.errors import HydraException
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from launcher.config.compose import parse_overrides, quoted, to_config
+from launcher.config.compose import as_typed, to_config
+from launcher.config.overrides import parse_overrides, quoted
 from launcher.config.schema import Config, SweepConfig
 from launcher.control import Control
-from launcher.entry.command import Command, as_typed, configured_folder, output_folder
+from launcher.entry.command import Command
+from launcher.entry.output_folder import configured_folder, output_folder
 from launcher.entry.sweep_job import SweepJob, SweepStopped
 from launcher.entry.sweep_results import shell_command, show_results, write_listing
 from launcher.errors import ConfigError
-from launcher.jobs.folder import RECORD, locked
+from launcher.files import RECORD
 from launcher.jobs.job import Job
+from launcher.jobs.lock import locked
 from launcher.launch import parallel, slurm
 from launcher.launch.forkserver import warm_up
 from launcher.launch.placement import given_placement, is_leader
 from launcher.launch.resources import usable_cores
-from launcher.launch.run import try_jobs
-from launcher.tracking.report.sweep import higher_is_better
+from launcher.launch.run import naming_job, try_jobs
+from launcher.tracking.metrics import goal_of
 from launcher.units import counted
 
 log = logging.getLogger(__name__)
@@ -72,7 +75,7 @@ def run_sweep(command: Command, cfg: DictConfig) -> int:
         task = SweepJob(command, folder, control, _slots(cfg, len(jobs)), on_slurm, is_grid)
         completed = _sweep(command, cfg, task)
         failed = not completed
-        if is_leader() and _has_ranks(configs[0]):
+        if is_leader() and configs[0].starts_ranks:
             failed |= show_results(folder)
             if control.stop or (failed and is_grid):
                 again = shell_command(command, folder)
@@ -82,10 +85,6 @@ def run_sweep(command: Command, cfg: DictConfig) -> int:
 
 def _runs_jobs_itself(cfg: DictConfig) -> bool:
     return bool(cfg.hydra.launcher._target_.endswith("BasicLauncher"))
-
-
-def _has_ranks(config: Config) -> bool:
-    return config.mode not in ("plan", "report")
 
 
 def _named(cfg: DictConfig) -> set[str]:
@@ -107,18 +106,16 @@ def _grid(cfg: DictConfig) -> list[list[str]]:
 def _checked_grid(command: Command, cfg: DictConfig) -> list[Job]:
     jobs = []
     for number, overrides in enumerate(_grid(cfg)):
-        try:
+        with naming_job(number, overrides):
             composed = command.loader.load_sweep_config(cfg, list(overrides))
             composed.hydra.job.id = composed.hydra.job.num = number
             folder = configured_folder(composed.hydra.sweep) / str(composed.hydra.sweep.subdir)
             jobs.append(command.job(composed, folder.resolve()))
-        except ConfigError as error:
-            raise ConfigError(f"Job {number} ({' '.join(overrides)}): {error}") from None
     if len({job.folder for job in jobs}) < len(jobs):
         raise ConfigError(
             "hydra.sweep.subdir: it gives several jobs one folder. Add ${hydra.job.num}."
         )
-    if _runs_jobs_itself(cfg) and not given_placement() and _has_ranks(jobs[0].config):
+    if _runs_jobs_itself(cfg) and not given_placement() and jobs[0].config.starts_ranks:
         warm_up()
     try_jobs(jobs)
     return jobs
@@ -130,7 +127,7 @@ def _direct_search(cfg: DictConfig, config: Config) -> SweepConfig:
     if not sweeper._target_.endswith("OptunaSweeper"):
         return options
     metric = options.metric or ("eval/return" if str(config.algorithm.name) == "ppo" else "")
-    goal = options.goal or ("maximize" if higher_is_better(metric) else "minimize")
+    goal = options.goal or goal_of(metric)
     _fill_unset(cfg, "sweeper", {"max_failure_rate": 1.0, "direction": goal})
     if sweeper.sampler.get("seed", 0) is None:
         # Launched again, the search then proposes the same trials, and finds them finished.

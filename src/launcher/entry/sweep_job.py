@@ -11,8 +11,9 @@ from pathlib import Path
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
+from launcher.config.compose import as_typed
 from launcher.control import Control
-from launcher.entry.command import Command, as_typed
+from launcher.entry.command import Command
 from launcher.errors import LauncherError, suggest
 from launcher.jobs.folder import record_refusal
 from launcher.jobs.job import Ending, Job
@@ -21,7 +22,7 @@ from launcher.launch.placement import Placement, given_placement, is_leader
 from launcher.launch.rank import as_failure
 from launcher.launch.run import launch
 from launcher.tracking.console import speaking
-from launcher.tracking.report.sweep import DEFAULT_METRICS
+from launcher.tracking.metrics import result_among
 
 log = logging.getLogger(__name__)
 
@@ -107,7 +108,7 @@ class SweepJob:
 
 def _objective(job: Job, ending: Ending) -> float:
     metrics = ending.summary.get("metrics", {})
-    name = job.config.sweep.metric or next((m for m in DEFAULT_METRICS if m in metrics), "")
+    name = job.config.sweep.metric or result_among(metrics)
     if job.config.sweep.metric and metrics and name not in metrics:
         log.warning(f"sweep.metric: the job did not log {name}. {suggest(name, metrics)}")
     value = metrics.get(name)

@@ -4,15 +4,13 @@ import logging
 import shlex
 from pathlib import Path
 
-from rich import box
-from rich.table import Table
-
 from launcher.config.schema import SweepConfig
 from launcher.entry.command import Command
+from launcher.files import SWEEP
 from launcher.jobs.folder import record_loss
 from launcher.jobs.job import COMMAND, Job
 from launcher.storage import write_json
-from launcher.tracking.console import show
+from launcher.tracking.console import show_table
 from launcher.tracking.report import read_sweep, write_report
 
 log = logging.getLogger(__name__)
@@ -33,7 +31,7 @@ def write_listing(command: Command, folder: Path, jobs: list[Job], options: Swee
             for number, job in enumerate(jobs)
         ],
     }
-    write_json(folder / "sweep.json", listing)
+    write_json(folder / SWEEP, listing)
 
 
 def shell_command(command: Command, folder: Path) -> str:
@@ -48,14 +46,12 @@ def show_results(folder: Path) -> bool:
             record_loss(row.folder)
     rows = read_sweep(folder)
     shared = set.intersection(*(set(row.overrides) for row in rows)) if len(rows) > 1 else set()
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for header in ("job", "overrides", "status", "result"):
-        table.add_column(header, overflow="fold")
+    table = []
     for row in rows:
         result = "" if row.result is None else f"{row.result:.4g}"
         overrides = " ".join(override for override in row.overrides if override not in shared)
         error = row.error.splitlines()[0] if row.error else None
-        table.add_row(str(row.number), overrides, row.status, error or result)
-    show(table)
+        table.append((str(row.number), overrides, row.status, error or result))
+    show_table(("job", "overrides", "status", "result"), table)
     log.info(f"Report: {write_report(folder)}")
     return any(row.status != "finished" for row in rows)

@@ -13,6 +13,7 @@ from launcher.config.torchgfn_envs import BitSequenceConfig
 from launcher.envs.lattice import Lattice, Move
 from launcher.envs.problem import Finals
 from launcher.envs.scored import ScoredProblem
+from launcher.envs.sequence import as_number
 
 
 class BitSequenceProblem(ScoredProblem):
@@ -33,12 +34,11 @@ class BitSequenceProblem(ScoredProblem):
 
         can_stop = (False,) * slots + (True,)
         if self.is_tree:
-            self.lattice = Lattice(Move.APPEND, slots, words + 1, can_stop, offset=1)
+            self.use_lattice(Lattice(Move.APPEND, slots, words + 1, can_stop, offset=1))
         else:
             places = tuple(slot for slot in range(slots) for _ in range(words))
             values = tuple(range(1, words + 1)) * slots
-            self.lattice = Lattice(Move.ASSIGN, slots, words + 1, can_stop, 1, places, values)
-        self.max_steps = self.lattice.max_steps
+            self.use_lattice(Lattice(Move.ASSIGN, slots, words + 1, can_stop, 1, places, values))
         self._length, self._temperature = length, config.temperature
         self._words = np.array([f"{word:0{size}b}" for word in range(words)])
         # With bits as -1 and 1, a dot product counts agreements less disagreements.
@@ -69,7 +69,7 @@ class _LeftToRight(BitSequence):
         return sum(2 ** (self.word_size * words) for words in range(self.words_per_seq + 1))
 
     def get_states_indices(self, states: States) -> torch.Tensor:
-        return _as_number(states, base=2**self.word_size)
+        return as_number(states.tensor + 1, base=2**self.word_size)
 
 
 class _AnyOrder(NonAutoregressiveBitSequence):
@@ -78,9 +78,4 @@ class _AnyOrder(NonAutoregressiveBitSequence):
         return int((self.n_words + 1) ** self.words_per_seq)
 
     def get_states_indices(self, states: States) -> torch.Tensor:
-        return _as_number(states, base=self.n_words + 1)
-
-
-def _as_number(states: States, base: int) -> torch.Tensor:
-    places = torch.arange(states.tensor.shape[-1], device=states.device)
-    return ((states.tensor + 1) * base**places).sum(-1)
+        return as_number(states.tensor + 1, base=self.n_words + 1)

@@ -13,7 +13,8 @@ from gfn.samplers import Sampler
 from gfn.states import States
 
 from launcher.envs.custom import problem_for
-from launcher.envs.problem import Finals, Problem, seeded
+from launcher.envs.problem import Finals, Problem
+from launcher.envs.torch_globals import seeded
 from launcher.errors import ConfigError, LauncherError
 from launcher.plugins import describe
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from launcher.batching.plan import micro_batches
 from launcher.envs.problem import Finals, Problem
+from launcher.trajectories import as_records
 
 # From states to the probabilities of their actions, the exit last: [n] -> [n, n_actions].
 Policy = Callable[[States], torch.Tensor]
@@ -76,6 +77,11 @@ class StateGraph:
             arriving = np.asarray(np.bincount(children, flows), dtype=np.float64)
         return np.asarray(np.bincount(self._final_of_stop, ending[self._stops]), dtype=np.float64)
 
+    def chunk_for(self, micro_batch_size: int | None) -> int:
+        """With no gradient to keep, as many states fit at once as a micro-batch has steps."""
+        steps = (micro_batch_size or CHUNK) * (self.problem.max_steps or 1)
+        return min(CHUNK, max(steps, 256))
+
     def metrics(self, learned: NDArray[np.float64]) -> dict[str, float]:
         return {
             "eval/l1": float(np.abs(learned - self.target).sum()),
@@ -85,6 +91,5 @@ class StateGraph:
 
 def unique_rows(rows: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int32]]:
     """Return the distinct rows, and for each row its place among them."""
-    whole = np.ascontiguousarray(rows).view(f"V{rows.itemsize * rows.shape[1]}").ravel()
-    _, first, places = np.unique(whole, return_index=True, return_inverse=True)
+    _, first, places = np.unique(as_records(rows), return_index=True, return_inverse=True)
     return rows[first], places.astype(np.int32)

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import torch
 from gfn.gym.hypergrid import HyperGrid
-from gfn.states import States
 from numpy.typing import NDArray
 
 from launcher.config.env import HyperGridConfig
 from launcher.config.options import Target
 from launcher.envs.lattice import Lattice, Move
-from launcher.envs.problem import Finals, Problem, default_dtype
+from launcher.envs.problem import Finals, Problem
+from launcher.envs.torch_globals import default_dtype
 from launcher.envs.user_reward import UserReward, checked_log_rewards
 from launcher.errors import ConfigError, suggest
 
@@ -50,9 +50,9 @@ class GridProblem(Problem):
         if isinstance(reward, Target):
             self._user_reward = UserReward(reward, config.reward_cache)
         name = reward.path if isinstance(reward, Target) else reward
-        super().__init__(_Grid(self, config, device), f"hypergrid {height}^{ndim}, {name} reward")
-        self.lattice = Lattice(Move.INCREMENT, ndim, height, (True,) * (ndim * (height - 1) + 1))
-        self.max_steps = self.lattice.max_steps
+        super().__init__(_grid(config, device), f"hypergrid {height}^{ndim}, {name} reward")
+        self.lend_reward()
+        self.use_lattice(Lattice(Move.INCREMENT, ndim, height, (True,) * (ndim * (height - 1) + 1)))
         self.grid_shape = (height,) * ndim
         self.mode_threshold = config.mode_threshold
         self._table = None
@@ -78,28 +78,18 @@ class GridProblem(Problem):
         return checked_log_rewards(log_rewards, points, f"env.reward: {self.description}")
 
 
-class _Grid(HyperGrid):
-    """Sends torchgfn's own calls for rewards, as modified DB makes them, to the problem."""
-
-    def __init__(self, problem: Problem, config: HyperGridConfig, device: torch.device) -> None:
-        self._problem = problem
-        reward = "original" if isinstance(config.reward, Target) else config.reward
-        arguments = _reward_arguments(config, reward)
-        try:
-            super().__init__(
-                config.ndim, config.height, reward, arguments, device, validate_modes=False
-            )
-        except (AssertionError, TypeError, ValueError) as error:
-            raise ConfigError(
-                f"env.reward: {reward} does not accept height {config.height} with "
-                f"env.reward_args={config.reward_args}. {error}"
-            ) from None
-
-    def log_reward(self, states: States) -> torch.Tensor:
-        return self._problem.log_reward_tensor(states)
-
-    def reward(self, states: States) -> torch.Tensor:
-        return self.log_reward(states).exp()
+def _grid(config: HyperGridConfig, device: torch.device) -> HyperGrid:
+    reward = "original" if isinstance(config.reward, Target) else config.reward
+    arguments = _reward_arguments(config, reward)
+    try:
+        return HyperGrid(
+            config.ndim, config.height, reward, arguments, device, validate_modes=False
+        )
+    except (AssertionError, TypeError, ValueError) as error:
+        raise ConfigError(
+            f"env.reward: {reward} does not accept height {config.height} with "
+            f"env.reward_args={config.reward_args}. {error}"
+        ) from None
 
 
 def _reward_arguments(config: HyperGridConfig, reward: str) -> dict[str, Any]:

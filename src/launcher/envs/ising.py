@@ -23,8 +23,9 @@ class IsingProblem(ScoredProblem):
         super().__init__(env, f"Ising model of {side} x {side} spins")
         self.score_by(config.reward, config, mode=None)
         can_stop, values = (False,) * spins + (True,), (1,) * spins + (2,) * spins
-        self.lattice = Lattice(Move.ASSIGN, spins, 3, can_stop, 1, tuple(range(spins)) * 2, values)
-        self.max_steps = self.lattice.max_steps
+        self.use_lattice(
+            Lattice(Move.ASSIGN, spins, 3, can_stop, 1, tuple(range(spins)) * 2, values)
+        )
         self._coupling = config.coupling
         sites = np.arange(spins).reshape(side, side)
         self._neighbours = np.stack([np.roll(sites, 1, axis).ravel() for axis in (0, 1)])

@@ -2,22 +2,25 @@
 
 import copy
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import torch
 from gfn.actions import Actions
 from gfn.env import Env
-from gfn.preprocessors import IdentityPreprocessor, Preprocessor
+from gfn.preprocessors import Preprocessor
 from gfn.states import States
 from numpy.typing import NDArray
 
 from launcher import rng
 from launcher.envs.lattice import Lattice
+from launcher.envs.preprocessors import Flatten, OneHotSlots
+from launcher.envs.torch_globals import default_dtype, seeded
 from launcher.envs.user_reward import call_reward
 from launcher.trajectories import compact_dtype
+
+__all__ = ["Conditions", "Finals", "Problem", "default_dtype", "seeded"]
 
 # Terminal states, one flat row each, in the environment's own values.
 Finals = NDArray[Any]
@@ -42,6 +45,14 @@ class Problem:
     def __init__(self, env: Env, description: str) -> None:
         self.env = env
         self.description = description
+
+    def use_lattice(self, lattice: Lattice) -> None:
+        self.lattice, self.max_steps = lattice, lattice.max_steps
+
+    def lend_reward(self) -> None:
+        """Send torchgfn's own calls for rewards, as modified DB makes them, to `log_rewards`."""
+        self.env.log_reward = self.log_reward_tensor
+        self.env.reward = lambda states: self.log_reward_tensor(states).exp()
 
     @property
     def n_states(self) -> int | None:
@@ -147,45 +158,3 @@ class Problem:
     def _condition_tensor(self, count: int) -> torch.Tensor:
         tensor = torch.tensor(self.conditions, dtype=torch.get_default_dtype())
         return tensor.to(self.env.device).expand(count, -1).clone()
-
-
-class OneHotSlots(Preprocessor):
-    """Each slot one-hot, side by side. On a grid this is torchgfn's K-hot encoding."""
-
-    def __init__(self, lattice: Lattice) -> None:
-        super().__init__(output_dim=lattice.n_slots * lattice.n_values)
-        self._lattice = lattice
-
-    def preprocess(self, states: States) -> torch.Tensor:
-        slots = states.tensor.long().unsqueeze(-1) + self._lattice.offset
-        hot = torch.zeros(*slots.shape[:-1], self._lattice.n_values, device=slots.device)
-        return hot.scatter_(-1, slots, 1.0).flatten(-2)
-
-
-class Flatten(IdentityPreprocessor):
-    def preprocess(self, states: States) -> torch.Tensor:
-        return states.tensor.reshape(*states.batch_shape, self.output_dim).to(
-            torch.get_default_dtype()
-        )
-
-
-@contextmanager
-def default_dtype(dtype: torch.dtype) -> Iterator[None]:
-    """torchgfn makes its tensors in the default dtype, so that is how to choose its precision."""
-    previous = torch.get_default_dtype()
-    torch.set_default_dtype(dtype)
-    try:
-        yield
-    finally:
-        torch.set_default_dtype(previous)
-
-
-@contextmanager
-def seeded(key: int, device: torch.device) -> Iterator[None]:
-    """Key torch's global generators, for code that draws from nothing else, and restore them."""
-    on_gpu = device.type == "cuda"
-    with torch.random.fork_rng([device] if on_gpu else []):
-        torch.default_generator.manual_seed(key)
-        if on_gpu:
-            torch.cuda.manual_seed(key)
-        yield

@@ -17,9 +17,7 @@ class ScoredProblem(Problem, ABC):
     def __init__(self, env: Env, description: str) -> None:
         super().__init__(env, description)
         self._user_reward: UserReward | None = None
-        # torchgfn's own calls, as modified DB makes them, must reach the same reward.
-        env.log_reward = self.log_reward_tensor
-        env.reward = lambda states: self.log_reward_tensor(states).exp()
+        self.lend_reward()
 
     def score_by(self, reward: Target | None, options: RewardOptions, mode: float | None) -> None:
         """Choose the reward. `mode` is the threshold that goes with the space's own."""

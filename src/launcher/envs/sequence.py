@@ -1,6 +1,5 @@
 """Strings built from left to right, scored by a table or by the user's own function."""
 
-from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,14 +25,8 @@ _MODE_QUANTILE = 0.99  # a table's modes are its best 1%
 class SequenceEnv(DiscreteEnv):
     """A state is a row of slots: 0 for empty, and k for the k-th letter. Action k appends k + 1."""
 
-    def __init__(
-        self,
-        lattice: Lattice,
-        log_reward: Callable[[DiscreteStates], torch.Tensor],
-        device: torch.device,
-    ) -> None:
+    def __init__(self, lattice: Lattice, device: torch.device) -> None:
         self._can_stop = torch.tensor(lattice.can_stop, device=device)
-        self._log_reward = log_reward
         s0 = torch.zeros(lattice.n_slots, dtype=torch.long, device=device)
         super().__init__(lattice.n_actions, s0, (lattice.n_slots,), sf=s0 - 1)
 
@@ -58,20 +51,12 @@ class SequenceEnv(DiscreteEnv):
     def backward_step(self, states: DiscreteStates, actions: Actions) -> DiscreteStates:
         return self.States(states.tensor.scatter(-1, _length(states) - 1, 0))
 
-    def log_reward(self, states: DiscreteStates) -> torch.Tensor:
-        return self._log_reward(states)
-
-    def reward(self, states: DiscreteStates) -> torch.Tensor:
-        return self.log_reward(states).exp()
-
     @property
     def n_states(self) -> int:
         return sum(int(self.n_actions - 1) ** length for length in range(len(self._can_stop)))
 
     def get_states_indices(self, states: DiscreteStates) -> torch.Tensor:
-        """Read the slots as digits from 1 to K in base K, which numbers all strings once."""
-        places = torch.arange(states.tensor.shape[-1], device=states.device)
-        return (states.tensor * (self.n_actions - 1) ** places).sum(-1)
+        return as_number(states.tensor, base=self.n_actions - 1)
 
 
 class SequenceProblem(Problem):
@@ -94,10 +79,11 @@ class SequenceProblem(Problem):
             self.mode_threshold = config.mode_threshold or float(best[0])
 
         can_stop = tuple(length in lengths for length in range(max(lengths) + 1))
-        self.lattice = Lattice(Move.APPEND, max(lengths), len(alphabet) + 1, can_stop)
-        self.max_steps = self.lattice.max_steps
+        lattice = Lattice(Move.APPEND, max(lengths), len(alphabet) + 1, can_stop)
         self._letters = np.array(["", *alphabet])
-        super().__init__(SequenceEnv(self.lattice, self.log_reward_tensor, device), description)
+        super().__init__(SequenceEnv(lattice, device), description)
+        self.use_lattice(lattice)
+        self.lend_reward()
 
     def log_rewards(self, finals: Finals) -> NDArray[np.float64]:
         if self._user_reward:
@@ -111,6 +97,11 @@ class SequenceProblem(Problem):
         scaled = (scores - self._low) / (self._high - self._low)
         # fmax also gives the floor to a sequence that the table lacks, whose score is NaN.
         return np.fmax(scaled**self._config.reward_exponent, self._config.min_reward)
+
+
+def as_number(digits: torch.Tensor, base: int) -> torch.Tensor:
+    """Read the lowest digit first. With digits from 1 to `base`, all strings get a number each."""
+    return (digits * base ** torch.arange(digits.shape[-1], device=digits.device)).sum(-1)
 
 
 def _length(states: DiscreteStates) -> torch.Tensor:

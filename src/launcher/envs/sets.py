@@ -24,8 +24,7 @@ class SetProblem(ScoredProblem):
         self.stops_anywhere = not config.fixed_length
         can_stop = (self.stops_anywhere,) * most + (True,)
         slots = tuple(range(items))
-        self.lattice = Lattice(Move.ASSIGN, items, 2, can_stop, slots=slots, values=(1,) * items)
-        self.max_steps = self.lattice.max_steps
+        self.use_lattice(Lattice(Move.ASSIGN, items, 2, can_stop, slots=slots, values=(1,) * items))
         self._worth = np.linspace(-2.0, 2.0, items)
         self._reachable = sum(math.comb(items, held) for held in range(most + 1))
 

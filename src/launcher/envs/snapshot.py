@@ -13,9 +13,26 @@ _LARGEST_GRID = 128
 _BEST = 20
 
 
-def describe_samples(
-    problem: Problem, finals: Finals, log_rewards: NDArray[np.float64]
+def describe_policy(
+    problem: Problem,
+    finals: Finals,
+    log_rewards: NDArray[np.float64],
+    graph: StateGraph | None = None,
+    learned: NDArray[np.float64] | None = None,
 ) -> dict[str, Any]:
+    """Take a policy's samples, and its distribution over `graph` where the states can be listed."""
+    picture = None if graph is None or learned is None else _distribution(problem, graph, learned)
+    return {"distribution": picture} | _samples(problem, finals, log_rewards)
+
+
+def sampled_metrics(log_rewards: NDArray[np.float64]) -> dict[str, float]:
+    return {
+        "eval/sampled_mean_reward": float(np.exp(log_rewards).mean()),
+        "eval/sampled_mean_log_reward": float(log_rewards.mean()),
+    }
+
+
+def _samples(problem: Problem, finals: Finals, log_rewards: NDArray[np.float64]) -> dict[str, Any]:
     distinct, places = unique_rows(finals)
     rewards = np.zeros(len(distinct))
     rewards[places] = np.exp(log_rewards)
@@ -30,7 +47,7 @@ def describe_samples(
     }
 
 
-def describe_distribution(
+def _distribution(
     problem: Problem, graph: StateGraph, learned: NDArray[np.float64]
 ) -> dict[str, Any]:
     """Sum the target and the learned distribution over the cells of a picture."""

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from launcher.config.options import Target
 from launcher.errors import LauncherError
 from launcher.plugins import bind, describe, instantiate, locate
+from launcher.trajectories import as_records
 
 
 class UserReward:
@@ -31,7 +32,7 @@ class UserReward:
     def __call__(self, objects: NDArray[Any]) -> NDArray[np.float64]:
         if not self._cache_size or not len(objects):
             return self._call(objects)
-        keys = [objects[row : row + 1].tobytes() for row in range(len(objects))]
+        keys: list[bytes] = as_records(objects).tolist()
         missing = {key: row for row, key in enumerate(keys) if key not in self._cache}
         values = self._call(objects[list(missing.values())])
         self._cache.update(zip(missing, values.tolist(), strict=True))

@@ -11,11 +11,11 @@ from gfn.states import States
 from numpy.typing import NDArray
 
 from launcher import rng
-from launcher.batching.plan import micro_batches
+from launcher.batching.plan import pieces
 from launcher.config.schema import EvalConfig
-from launcher.envs.exact import CHUNK, StateGraph
+from launcher.envs.exact import StateGraph
 from launcher.envs.problem import Problem
-from launcher.envs.snapshot import describe_distribution, describe_samples
+from launcher.envs.snapshot import describe_policy, sampled_metrics
 from launcher.gflownet.engine import Draw, Engine
 from launcher.gflownet.models import forward_policy
 from launcher.gflownet.sampling import behaviour
@@ -53,17 +53,13 @@ class Evaluator:
         problem, graph = self._problem, self._graphs[-1] if self._graphs else None
         if graph is None:
             batch, _ = self._sample(micro_batch_size)
-            return {"distribution": None} | describe_samples(
-                problem, batch.finals, batch.log_rewards
-            )
+            return describe_policy(problem, batch.finals, batch.log_rewards)
         learned = self._learned(graph, micro_batch_size)
         # The graph knows every reward already, and a user's may be costly.
         cumulative = learned.cumsum()
         draws = rng.uniform(self._draw.key, np.arange(self._config.n_samples)) * cumulative[-1]
         rows = np.searchsorted(cumulative[:-1], draws, side="right")
-        return {"distribution": describe_distribution(problem, graph, learned)} | describe_samples(
-            problem, graph.finals[rows], graph.log_rewards[rows]
-        )
+        return describe_policy(problem, graph.finals[rows], graph.log_rewards[rows], graph, learned)
 
     def log_z(self) -> float | None:
         """Return the model's own log Z. None if it has none, or has one for each condition."""
@@ -99,16 +95,11 @@ class Evaluator:
         return metrics
 
     def _learned(self, graph: StateGraph, micro_batch_size: int | None) -> NDArray[np.float64]:
-        # With no gradient to keep, as many states fit as a micro-batch has steps.
-        steps = (micro_batch_size or CHUNK) * (self._problem.max_steps or 1)
-        return graph.terminal_distribution(self._policy, chunk=min(CHUNK, max(steps, 256)))
+        return graph.terminal_distribution(self._policy, graph.chunk_for(micro_batch_size))
 
     def _estimates(self, micro_batch_size: int | None) -> dict[str, float]:
         batch, scores = self._sample(micro_batch_size)
-        metrics = {
-            "eval/sampled_mean_reward": float(np.exp(batch.log_rewards).mean()),
-            "eval/sampled_mean_log_reward": float(batch.log_rewards.mean()),
-        }
+        metrics = sampled_metrics(batch.log_rewards)
         if len(scores):
             # exp(-score) is an importance weight with mean Z. The mean of its log is a lower bound.
             total = float(np.logaddexp.reduce(-scores))
@@ -123,10 +114,9 @@ class Evaluator:
 
     def _sample(self, size: int | None) -> tuple[PackedTrajectories, NDArray[np.float64]]:
         """Return trajectories, with their scores if the model has a backward policy."""
-        indices = range(self._config.n_samples)
         batches, scores = [], [np.empty(0)]
-        for piece in micro_batches(len(indices), min(size or _PIECE, _PIECE)):
-            batches.append(self._engine.sample(indices[piece], self._draw)[0])
+        for piece in pieces(range(self._config.n_samples), size, _PIECE):
+            batches.append(self._engine.sample(piece, self._draw)[0])
             if hasattr(self._model, "pb"):
                 scores.append(self._engine.scores(batches[-1]))
         return PackedTrajectories.join(batches), np.concatenate(scores)

@@ -1,6 +1,5 @@
 """Assembles torchgfn's estimators into the torchgfn `GFlowNet` that a config asks for."""
 
-import torch
 from gfn import gflownet as losses
 from gfn.estimators import Estimator
 from gfn.gflownet import GFlowNet
@@ -13,6 +12,7 @@ from launcher.config.gflownet import (
     SubTBConfig,
 )
 from launcher.envs.problem import Problem
+from launcher.envs.torch_globals import seeded
 from launcher.errors import ConfigError
 from launcher.gflownet.estimators import Estimators
 from launcher.plugins import instantiate, locate, parameter_names
@@ -27,8 +27,7 @@ _MEAN_OVER = {
 def build_model(loss: LossConfig, policy: PolicyConfig, problem: Problem, key: int) -> GFlowNet:
     """Weights depend on `key` alone. They are drawn on the CPU, so every device gets the same."""
     _check_suits(loss, problem)
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(key)
+    with seeded(key):
         model = _assemble(loss, Estimators(policy, problem), problem)
     return model.to(problem.env.device)
 

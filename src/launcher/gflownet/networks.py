@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from gfn.estimators import Estimator
 from gfn.preprocessors import EnumPreprocessor, Preprocessor
-from gfn.utils.modules import MLP, Tabular
+from gfn.utils.modules import Tabular
 from torch import nn
 
 from launcher.config.gflownet import (
@@ -20,7 +20,8 @@ from launcher.config.gflownet import (
 )
 from launcher.envs.problem import Problem
 from launcher.errors import ConfigError
-from launcher.plugins import instantiate, locate
+from launcher.plugins import locate
+from launcher.training.modules import build_module
 
 _LARGEST_TABLE = 20_000_000
 
@@ -91,14 +92,6 @@ class Networks:
 
     def _new(self, output_dim: int) -> nn.Module:
         config, problem, input_dim = self._config, self._problem, self.input_dim
-        if isinstance(config, MLPConfig):
-            return MLP(
-                input_dim,
-                output_dim,
-                config.hidden_dim,
-                config.n_layers,
-                activation_fn=config.activation,
-            )
         if isinstance(config, TabularConfig):
             table = Tabular(self._table_rows, output_dim)
             table.device = problem.env.device  # or its first call would reassign the parameter
@@ -112,15 +105,7 @@ class Networks:
             return Transformer(
                 config, problem.lattice.n_slots, problem.lattice.n_values, output_dim
             )
-        module = instantiate(
-            config.target, "policy", input_dim=input_dim, output_dim=output_dim, env=problem.env
-        )
-        if not isinstance(module, nn.Module):
-            raise ConfigError(
-                f"policy: {config.target.path} gave a {type(module).__name__}, which is not a "
-                "torch.nn.Module. Derive it from one."
-            )
-        return module
+        return build_module(config, input_dim, output_dim, problem.env)
 
 
 def _table_rows(problem: Problem) -> int:

@@ -9,7 +9,7 @@ import torch
 from gfn.estimators import Estimator
 
 from launcher import rng
-from launcher.batching.plan import micro_batches
+from launcher.batching.plan import micro_batches, pieces
 from launcher.config.gflownet import LossConfig
 from launcher.config.schema import Config
 from launcher.distributed.ranks import Ranks
@@ -84,8 +84,7 @@ class GFlowNetTask:
 
     def collect(self, iteration: Iteration, micro_batch_size: int | None) -> Batch:
         indices, draw = iteration.share.indices, self._explore(iteration)
-        pieces = micro_batches(len(indices), micro_batch_size)
-        fresh = [self._engine.sample(indices[piece], draw)[0] for piece in pieces]
+        fresh = [self._engine.sample(piece, draw)[0] for piece in pieces(indices, micro_batch_size)]
         return Batch(iteration, fresh, sum(len(piece.actions) for piece in fresh))
 
     def updates(self, batch: Batch) -> Iterator[Batch]:
@@ -165,8 +164,8 @@ class GFlowNetTask:
         draw = Draw(
             rng.key(self._config.seed, rng.Stream.SAMPLING), temperature=temperature, trains=False
         )
-        pieces = micro_batches(len(indices), micro_batch_size or self._engine.sampling_piece)
-        batches, log_pf = zip(*(self._engine.sample(indices[p], draw) for p in pieces), strict=True)
+        parts = pieces(indices, micro_batch_size or self._engine.sampling_piece)
+        batches, log_pf = zip(*(self._engine.sample(part, draw) for part in parts), strict=True)
         return sample_frame(self.problem, PackedTrajectories.join(batches), np.concatenate(log_pf))
 
     def fresh_weights(self, key: int) -> Mapping[str, torch.Tensor]:

@@ -9,7 +9,8 @@ from gfn.samplers import Sampler
 from numpy.typing import NDArray
 
 from launcher import rng
-from launcher.envs.problem import Problem, seeded
+from launcher.envs.problem import Problem
+from launcher.envs.torch_globals import seeded
 from launcher.errors import ConfigError
 from launcher.gflownet.engine import Draw, Engine
 from launcher.gflownet.objective import Objective

@@ -4,7 +4,6 @@ import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,28 +13,23 @@ from launcher import rng
 from launcher.config.checks import check_algorithm
 from launcher.config.env import CustomEnvConfig
 from launcher.config.ppo import GymnasiumConfig, PPOConfig
-from launcher.config.saved import load_config, model_differences
 from launcher.config.schema import Config
 from launcher.distributed.ranks import Ranks
 from launcher.envs.catalog import build_problem
 from launcher.envs.gym import as_gymnasium, name_of
-from launcher.envs.problem import default_dtype
+from launcher.envs.torch_globals import default_dtype
 from launcher.errors import ConfigError, LauncherError
 from launcher.gflownet.checks import check_model
 from launcher.gflownet.networks import Networks
 from launcher.gflownet.task import GFlowNetTask
-from launcher.jobs.folder import RECORD, changed_inputs
 from launcher.jobs.job import Prepared
 from launcher.plugins import describe, importable
 from launcher.ppo.gym_world import GymWorld
 from launcher.ppo.problem_world import ProblemWorld, require_discrete
 from launcher.ppo.task import PPOTask
 from launcher.replay.protocol import Replay
-from launcher.storage import read_json
 from launcher.training.adam import Adam
-from launcher.training.checkpoints import Checkpoint, load_checkpoint
 from launcher.training.task import Task
-from launcher.training.trainer import load_agent
 
 
 @contextmanager
@@ -102,49 +96,12 @@ def try_task(config: Config, on_gpu: bool) -> Prepared:
             if not (targets := _targets(config)):
                 raise
             raise ConfigError(f"A trial step with {targets} failed: {describe(error)}") from None
-    return _prepared(config, task)
+    return prepared_from(config, task)
 
 
-def _prepared(config: Config, task: Task) -> Prepared:
+def prepared_from(config: Config, task: Task) -> Prepared:
     key = "env.data" if hasattr(config.env, "data") else "env.table"
     return Prepared(task.engine, {key: task.fingerprint}, tuple(task.warnings))
-
-
-def trained_checkpoint(config: Config) -> Checkpoint:
-    """Return the last checkpoint of `config.run`, provided that this config can read it."""
-    run = config.run
-    assert run is not None
-    trained = load_config(run)
-    if trained.mode != "train":
-        raise ConfigError(f"run: {run} holds a {trained.mode} job. Name the training run's folder.")
-    if differences := model_differences(trained, config):
-        raise ConfigError(f"run: {run} was trained otherwise: {'; '.join(differences)}.")
-    checkpoint = load_checkpoint(run)
-    if checkpoint is None:
-        raise ConfigError(f"run: {run} has no checkpoint yet. Let it train, or resume it.")
-    return checkpoint
-
-
-def trained_task(config: Config, ranks: Ranks) -> tuple[Task, str, dict[str, int]]:
-    """Return the lead agent of `config.run` on every rank, with its checksum and progress."""
-    message: dict[str, Any] = {}
-    if ranks.is_leader:
-        _, checksum, state = trained_checkpoint(config)
-        agent = state["agents"][state["lead_agent"]]
-        message = agent | {"adam": None, "checksum": checksum, "progress": state["progress"]}
-    message = ranks.world.broadcast(message)
-    task = build_task(config, ranks)
-    if ranks.is_leader:
-        require_same_inputs(config, _prepared(config, task))
-    load_agent(task, message)
-    return task, message["checksum"], message["progress"]
-
-
-def require_same_inputs(config: Config, prepared: Prepared) -> None:
-    assert config.run is not None
-    record = read_json(config.run / RECORD)
-    if record and (differences := changed_inputs(record, prepared)):
-        raise ConfigError(f"run: since {config.run} was trained, {'; '.join(differences)}.")
 
 
 def _targets(config: Config) -> str:

@@ -1,44 +1,31 @@
-"""A job's folder: who may write there, and the files that say what it holds."""
+"""A job's folder: the files that say which job it holds, and the refusal of any other."""
 
-import errno
-import fcntl
-import logging
-import os
-import platform
 import shlex
-import socket
-import subprocess
-import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from launcher.config import saved
 from launcher.errors import ConfigError, LauncherError
+from launcher.files import CHECKPOINTS, CONFIG, METRICS, RECORD, SAMPLES, SUMMARY, SWEEP
 from launcher.jobs.job import COMMAND, Job, Prepared
+from launcher.jobs.lock import ELSEWHERE, locked
 from launcher.storage import read_json, remove_unfinished, write_json
 
-log = logging.getLogger(__name__)
-
-RECORD, SUMMARY, SNAPSHOT = "job.json", "summary.json", "snapshot.json"
-_OUTPUTS = (saved.FILE_NAME, SUMMARY, "metrics.jsonl", "checkpoints", "samples")
-_ELSEWHERE = "Choose another folder with hydra.run.dir=DIR (hydra.sweep.dir for a sweep)."
-_LOCK_PATIENCE = 2.0  # seconds for the last processes of a killed job to go
+_OUTPUTS = (CONFIG, SUMMARY, METRICS, CHECKPOINTS, SAMPLES)
 
 
 def check_same_job(job: Job, prepared: Prepared | None = None) -> None:
     """Refuse a folder that holds anything but this job. It writes nothing."""
     folder, record = job.folder, read_json(job.folder / RECORD)
-    if record is None and (folder / "sweep.json").exists():
-        raise ConfigError(f"{folder} holds a sweep. {_ELSEWHERE}")
-    if record is None or not (folder / saved.FILE_NAME).exists():
+    if record is None and (folder / SWEEP).exists():
+        raise ConfigError(f"{folder} holds a sweep. {ELSEWHERE}")
+    if record is None or not (folder / CONFIG).exists():
         # A record alone is that of a job that was refused, or killed between its first two files.
         if taken := _outputs(folder, but=SUMMARY if record else None):
-            raise ConfigError(f"{folder} holds {taken[0]}, but not a whole job. {_ELSEWHERE}")
+            raise ConfigError(f"{folder} holds {taken[0]}, but not a whole job. {ELSEWHERE}")
         return
     differences = saved.job_differences(saved.load_config(folder), job.config)
     if prepared:
@@ -47,7 +34,7 @@ def check_same_job(job: Job, prepared: Prepared | None = None) -> None:
         remedy = (
             "A run cannot change these. Leave them out, or start a new run."
             if job.config.resume
-            else f"{_ELSEWHERE} To go on with that job, with a larger budget or other rates if you "
+            else f"{ELSEWHERE} To go on with that job, with a larger budget or other rates if you "
             f"like, use: {job.resume_command}"
         )
         listed = "".join(f"  {difference}\n" for difference in differences)
@@ -72,46 +59,12 @@ def claimed(job: Job, prepared: Prepared) -> Iterator[dict[str, Any] | None]:
         if summary and summary["status"] == "finished" and not _wants_more(job, summary):
             yield summary
             return
-        for folder in (job.folder, job.folder / "checkpoints", job.folder / "samples"):
+        for folder in (job.folder, job.folder / CHECKPOINTS, job.folder / SAMPLES):
             remove_unfinished(folder)
         _write_record(job, prepared)
         (job.folder / SUMMARY).unlink(missing_ok=True)
         saved.save_config(job.config, job.folder)
         yield None
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """The kernel drops the lock when its holder dies, so a crash never leaves a folder shut."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        file = (folder / ".lock").open("a+")
-    except OSError as error:
-        raise ConfigError(f"Cannot write to {folder}: {error.strerror}. {_ELSEWHERE}") from None
-    with file:
-        deadline = time.monotonic() + _LOCK_PATIENCE
-        while not _try_lock(file.fileno(), folder):
-            if time.monotonic() > deadline:
-                file.seek(0)
-                holder = file.read() or "another process"
-                raise ConfigError(
-                    f"{folder} is in use by {holder}. Wait for it to end, or stop it."
-                )
-            time.sleep(0.05)
-        with suppress(OSError):
-            os.ftruncate(file.fileno(), 0)
-            os.write(file.fileno(), f"process {os.getpid()} on {socket.gethostname()}".encode())
-        yield
-
-
-def _try_lock(descriptor: int, folder: Path) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError as error:
-        if error.errno in (errno.EAGAIN, errno.EACCES):
-            return False
-        log.warning(f"{folder} is on a file system with no locks. Start no second job in it.")
-    return True
 
 
 def _wants_more(job: Job, summary: dict[str, Any]) -> bool:
@@ -164,18 +117,3 @@ def _write_failure(folder: Path, error: str) -> None:
 
 def _outputs(folder: Path, but: str | None) -> list[str]:
     return [name for name in _OUTPUTS if name != but and (folder / name).exists()]
-
-
-@cache
-def provenance() -> dict[str, Any]:
-    """Return the versions in use, and the commit of the working directory's repository."""
-    packages = ("gfn-launcher", "torch", "torchgfn", "hydra-core", "numpy", "numba", "wandb")
-    versions = {"python": platform.python_version()}
-    for package in packages:
-        with suppress(metadata.PackageNotFoundError):
-            versions[package] = metadata.version(package)
-    commit = None
-    with suppress(OSError, subprocess.SubprocessError):
-        command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
-        commit = subprocess.run(command, capture_output=True, text=True, timeout=5).stdout.strip()
-    return {"versions": versions, "git_commit": commit or None}

@@ -6,7 +6,7 @@ from typing import Any
 
 from launcher.config.build import to_plain
 from launcher.control import Control
-from launcher.jobs.folder import RECORD, SNAPSHOT
+from launcher.files import RECORD, SNAPSHOT
 from launcher.jobs.job import Job
 from launcher.storage import read_json, write_json
 from launcher.tracking.console import ProgressDisplay

@@ -3,15 +3,12 @@
 import logging
 from typing import Any
 
-from rich import box
-from rich.table import Table
-
 from launcher.batching.plan import StagePlan
 from launcher.config.schema import Config
 from launcher.distributed.topology import Topology
 from launcher.jobs.job import Ending, Job
 from launcher.storage import write_json
-from launcher.tracking.console import show
+from launcher.tracking.console import show_table
 from launcher.units import counted
 
 log = logging.getLogger(__name__)
@@ -36,12 +33,8 @@ def run(job: Job, topology: Topology) -> Ending:
 
     for line in describe_ranks(topology):
         log.info(line)
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for header in ("start", "batch", "per node", "micro-batches", "iterations"):
-        table.add_column(header, justify="right", overflow="fold")
-    for stage in stages:
-        table.add_row(*("?" if value is None else f"{value:,}" for value in stage.values()))
-    show(table)
+    rows = (["?" if value is None else f"{value:,}" for value in s.values()] for s in stages)
+    show_table(("start", "batch", "per node", "micro-batches", "iterations"), rows, "right")
     if any(None in stage.values() for stage in stages):
         log.info("?: only the run can decide.")
     log.info(describe_budget(config, topology))

@@ -10,16 +10,17 @@ import time
 from contextlib import ExitStack
 from functools import partial
 
-from launcher.batching.plan import micro_batches
-from launcher.control import STOP_SIGNALS, Control
+from launcher.batching.plan import micro_batches, pieces
+from launcher.control import Control, elected, votes_for
 from launcher.distributed.ranks import Ranks
 from launcher.errors import LauncherError
-from launcher.jobs.evaluate import load_task, prepare
+from launcher.files import SAMPLES
 from launcher.jobs.job import Ending, Job
 from launcher.jobs.outputs import open_outputs
 from launcher.jobs.sample_summary import summarise
+from launcher.jobs.trained import load_task, prepare
 from launcher.storage import write_atomically
-from launcher.training.memory import MicroBatch
+from launcher.training.micro_batch import MicroBatch
 
 __all__ = ["prepare", "run"]
 
@@ -29,11 +30,9 @@ log = logging.getLogger(__name__)
 def run(job: Job, ranks: Ranks, control: Control) -> Ending:
     options, world = job.config.sample, ranks.world
     task, _ = load_task(job, ranks)
-    micro_batch = MicroBatch(job.config.hardware.micro_batch_size, ranks.rank)
-    shards = [
-        range(options.n)[s] for s in micro_batches(options.n, options.shard_size or task.shard_size)
-    ]
-    paths = [job.folder / "samples" / f"part-{k:06}.parquet" for k in range(len(shards))]
+    micro_batch = MicroBatch(job.config.hardware.fixed_micro_batch_size, ranks.rank)
+    shards = pieces(range(options.n), options.shard_size or task.shard_size)
+    paths = [job.folder / SAMPLES / f"part-{k:06}.parquet" for k in range(len(shards))]
     paths[0].parent.mkdir(parents=True, exist_ok=True)
     missing = world.broadcast([k for k, path in enumerate(paths) if not path.exists()])
     had = drawn = options.n - sum(len(shards[k]) for k in missing)
@@ -53,7 +52,7 @@ def run(job: Job, ranks: Ranks, control: Control) -> Ending:
                 content = io.BytesIO()
                 micro_batch.retry(draw, len(shards[k]), undo=lambda: None).write_parquet(content)
                 write_atomically(paths[k], content.getbuffer())
-            votes = ranks.trainers.sum([control.stop == s for s in STOP_SIGNALS])
+            stop = elected(ranks.trainers.sum(votes_for(control.stop)))
             drawn += sum(len(shards[k]) for k in missing[turn])
             elapsed = time.monotonic() - start
             row = {
@@ -66,10 +65,10 @@ def run(job: Job, ranks: Ranks, control: Control) -> Ending:
                 break
             if outputs:
                 outputs.log(row, drawn / options.n)
-            if votes.any():
+            if stop:
                 if outputs:
                     outputs.status = "stopped"
-                return Ending("stopped", 128 + STOP_SIGNALS[int(votes.argmax())])
+                return Ending("stopped", 128 + stop)
 
         control.rest()
         if outputs:

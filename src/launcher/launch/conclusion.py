@@ -7,8 +7,9 @@ from typing import Any
 
 from launcher.distributed.topology import Topology
 from launcher.errors import ConfigError, LauncherError
-from launcher.jobs.folder import SUMMARY, provenance
+from launcher.files import CHECKPOINTS, SUMMARY
 from launcher.jobs.job import Ending, Job, Prepared
+from launcher.jobs.provenance import provenance
 from launcher.launch.rank import Failure
 from launcher.storage import FORMAT_VERSION, write_json
 from launcher.tracking.metrics_file import last_values
@@ -27,7 +28,6 @@ def conclude(
         return ending
 
     metrics = last_values(job.folder)
-    size = job.config.hardware.micro_batch_size
     summary = {
         "format_version": FORMAT_VERSION,
         "status": ending.status,
@@ -38,7 +38,7 @@ def conclude(
         "world_size": topology.world_size,
         "num_training_ranks": topology.num_training_ranks,
         "per_node_batch_size": metrics.get("per_node_batch_size"),
-        "micro_batch_size": None if size == "auto" else size,
+        "micro_batch_size": job.config.hardware.fixed_micro_batch_size,
         "engine": prepared.engine,
         **ending.summary,
         "metrics": metrics,
@@ -60,7 +60,7 @@ def conclude(
         name = signal.Signals(ending.exit_status - 128).name
         log.info(f"Stopped by {name}, with nothing lost. To continue:\n  {job.resume_command}")
     elif ending.exit_status != ConfigError.exit_status and any(
-        (job.folder / "checkpoints").glob("*.pt")
+        (job.folder / CHECKPOINTS).glob("*.pt")
     ):
         hint = f"To continue from the last checkpoint:\n  {job.resume_command}"
         ending = replace(ending, error=f"{ending.error}\n{hint}")

@@ -1,6 +1,8 @@
 """Runs one job: in this process, on ranks that it starts, or as a rank that others started."""
 
 import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from launcher.config.checks import check_batches, check_config
 from launcher.config.schema import Config
@@ -29,8 +31,10 @@ def check_job(job: Job) -> None:
     check_config(config)
     if config.mode == "report":
         return
-    if (size := _world_size(config, exact=False)) is not None:
-        check_batches(config, size)
+    gpus = _likely_gpus(config)
+    # Only torch can count GPUs for certain. Where the ranks depend on it, the check waits.
+    if given_placement() or not (gpus and config.hardware.nproc_per_node == "auto"):
+        check_batches(config, _world_size(config, gpus))
     if config.mode == "plan":
         return
     if config.hardware.nnodes > 1 and not given_placement() and config.cluster.name == "local":
@@ -50,20 +54,25 @@ def try_jobs(jobs: list[Job]) -> None:
         config = job.config
         task = repr((config.env, config.algorithm, config.policy, config.engine, config.run))
         local = config.cluster.name == "local"
-        if config.mode in ("plan", "report"):
+        if not config.starts_ranks:
             continue
-        try:
+        with naming_job(number, job.overrides):
             mode = mode_module(config.mode)
             gpus = usable_gpus(config.hardware, job.slot) if local else []
             if task not in tried or job.folder.exists():
-                size = _world_size(config, exact=True)
-                assert size is not None
-                size = ranks_per_node(config, len(gpus)) if gpus and not given_placement() else size
-                prepared = mode.prepare(job, topology_of(config, size), on_gpu=bool(gpus))
+                topology = topology_of(config, _world_size(config, len(gpus)))
+                prepared = mode.prepare(job, topology, on_gpu=bool(gpus))
                 check_same_job(job, prepared)
                 tried.add(task)
-        except ConfigError as error:
-            raise ConfigError(f"Job {number} ({' '.join(job.overrides)}): {error}") from None
+
+
+@contextmanager
+def naming_job(number: int, overrides: Sequence[str]) -> Iterator[None]:
+    """Say which job of a sweep an error is about."""
+    try:
+        yield
+    except ConfigError as error:
+        raise ConfigError(f"Job {number} ({' '.join(overrides)}): {error}") from None
 
 
 def launch(job: Job, control: Control | None = None) -> Ending:
@@ -71,7 +80,7 @@ def launch(job: Job, control: Control | None = None) -> Ending:
     config = job.config
     for warning in job.warnings:
         log.warning(warning)
-    if config.mode in ("plan", "report"):
+    if not config.starts_ranks:
         return _answer(job) if is_leader() else Ending("finished")
     if placement := given_placement():
         from launcher.launch.joined import run_joined
@@ -91,8 +100,7 @@ def _answer(job: Job) -> Ending:
         return Ending("finished")
     from launcher.jobs import plan
 
-    size = _world_size(job.config, exact=True)
-    assert size is not None
+    size = _world_size(job.config, _likely_gpus(job.config))
     _warn_of_batches(job.config, size)
     return plan.run(job, topology_of(job.config, size))
 
@@ -139,15 +147,15 @@ def _needs_children(config: Config, ranks: int, in_sweep: bool) -> bool:
     return ranks > 1 or config.hardware.max_restarts > 0 or in_sweep
 
 
-def _world_size(config: Config, exact: bool) -> int | None:
-    """Return the ranks that the job will have. If only torch can tell, guess or return None."""
+def _world_size(config: Config, gpus: int) -> int:
     if placement := given_placement():
         return placement.world_size
-    hardware = config.hardware
-    gpus = likely_gpus(hardware) if config.cluster.name == "local" else 0
-    if hardware.nproc_per_node == "auto" and gpus and not exact:
-        return None
-    return ranks_per_node(config, gpus) * hardware.nnodes
+    return ranks_per_node(config, gpus) * config.hardware.nnodes
+
+
+def _likely_gpus(config: Config) -> int:
+    """This machine's GPUs say nothing about a job that goes to Slurm."""
+    return likely_gpus(config.hardware) if config.cluster.name == "local" else 0
 
 
 def _warn_of_batches(config: Config, world_size: int) -> None:

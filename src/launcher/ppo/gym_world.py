@@ -4,22 +4,21 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from gfn.utils.modules import MLP
 from numpy.typing import NDArray
 from torch import nn
 
 from launcher import rng
+from launcher.batching.plan import pieces
 from launcher.config.gflownet import CustomPolicyConfig, MLPConfig
 from launcher.config.ppo import GymnasiumConfig
 from launcher.config.schema import Config
 from launcher.envs.gym_pool import GymPool
 from launcher.errors import LauncherError
-from launcher.plugins import instantiate
 from launcher.ppo.distributions import Floats
 from launcher.ppo.model import Shape
 from launcher.ppo.policy import Policy
 from launcher.ppo.rollout import Draw, Episodes, Seen, roll_out
-from launcher.ppo.world import pieces
+from launcher.training.modules import build_module
 
 if TYPE_CHECKING:
     import polars as pl
@@ -86,14 +85,9 @@ class GymWorld:
         return self.play(policy, range(self._config.eval.n_episodes), draw, size)
 
     def _network(self, output_dim: int) -> nn.Module:
-        policy, input_dim = self._config.policy, self._pool.observation_dim
-        if isinstance(policy, MLPConfig):
-            sizes = input_dim, output_dim, policy.hidden_dim, policy.n_layers
-            return MLP(*sizes, activation_fn=policy.activation)
-        assert isinstance(policy, CustomPolicyConfig)  # the config's checks refuse the others
-        return instantiate(
-            policy.target, "policy", input_dim=input_dim, output_dim=output_dim, env=self.env
-        )
+        policy = self._config.policy
+        assert isinstance(policy, MLPConfig | CustomPolicyConfig)  # the checks refuse the others
+        return build_module(policy, self._pool.observation_dim, output_dim, self.env)
 
     def _require_finite(self, episodes: Episodes, seeds: list[int]) -> None:
         bad = ~np.isfinite(episodes.observations).all(axis=1) | ~np.isfinite(episodes.rewards)

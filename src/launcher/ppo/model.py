@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import nn
 
 from launcher.config.ppo import PPOConfig
+from launcher.envs.torch_globals import seeded
 from launcher.ppo.distributions import Categorical, Distribution, Gaussian
 from launcher.ppo.moments import Moments
 
@@ -26,8 +27,7 @@ class Shape(NamedTuple):
 class ActorCritic(nn.Module):
     def __init__(self, config: PPOConfig, shape: Shape, key: int, device: torch.device) -> None:
         super().__init__()
-        with torch.random.fork_rng([]):
-            torch.default_generator.manual_seed(key)
+        with seeded(key):
             # Small last weights make the first policy almost the same in every state.
             self.actor = _initialised(shape.network(shape.action_dim), last_gain=0.01)
             self.critic = _initialised(shape.network(1), last_gain=1.0)

@@ -12,17 +12,17 @@ from numpy.typing import NDArray
 from torch import nn
 
 from launcher import rng
+from launcher.batching.plan import pieces
 from launcher.config.ppo import PPOConfig
 from launcher.config.schema import Config
 from launcher.envs.exact import CHUNK, StateGraph
 from launcher.envs.problem import Problem
-from launcher.envs.snapshot import describe_distribution, describe_samples
+from launcher.envs.snapshot import describe_policy, sampled_metrics
 from launcher.errors import ConfigError, LauncherError
 from launcher.ppo.distributions import Floats, log_softmax
 from launcher.ppo.model import Shape
 from launcher.ppo.policy import Policy
 from launcher.ppo.rollout import Draw, Episodes, Seen, roll_out
-from launcher.ppo.world import pieces
 from launcher.trajectories import PackedTrajectories
 
 if TYPE_CHECKING:
@@ -86,20 +86,12 @@ class ProblemWorld:
         metrics = {"eval/return": float(self.play(policy, range(1), greedy, size).returns[0])}
         if self._graph is not None:
             return self._graph.metrics(self._learned(self._graph, policy, size)) | metrics
-        log_rewards = self._test(policy, size).log_rewards
-        return metrics | {
-            "eval/sampled_mean_reward": float(np.exp(log_rewards).mean()),
-            "eval/sampled_mean_log_reward": float(log_rewards.mean()),
-        }
+        return metrics | sampled_metrics(self._test(policy, size).log_rewards)
 
     def snapshot(self, policy: Policy, size: int | None) -> dict[str, Any]:
-        problem, graph, objects = self._problem, self._graph, self._test(policy, size)
-        picture = graph and describe_distribution(
-            problem, graph, self._learned(graph, policy, size)
-        )
-        return {"distribution": picture} | describe_samples(
-            problem, objects.finals, objects.log_rewards
-        )
+        graph, objects = self._graph, self._test(policy, size)
+        learned = self._learned(graph, policy, size) if graph else None
+        return describe_policy(self._problem, objects.finals, objects.log_rewards, graph, learned)
 
     def frame(self, policy: Policy, indices: range, draw: Draw, size: int | None) -> "pl.DataFrame":
         from launcher.envs.columns import sample_frame
@@ -114,8 +106,7 @@ class ProblemWorld:
         def probabilities(states: States) -> torch.Tensor:
             return torch.from_numpy(np.exp(log_softmax(policy(*self._see(states)))))
 
-        steps = (size or CHUNK) * (self.max_steps or 1)
-        return graph.terminal_distribution(probabilities, chunk=min(CHUNK, max(steps, 256)))
+        return graph.terminal_distribution(probabilities, graph.chunk_for(size))
 
     def _test(self, policy: Policy, size: int | None) -> PackedTrajectories:
         draw = Draw(self._config.seed, rng.Stream.EVALUATION)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from launcher import rng
 from launcher.ppo.distributions import Floats
 from launcher.ppo.policy import Policy
+from launcher.trajectories import join_columns
 
 _NOISE_BLOCK = 64  # steps whose random numbers are drawn in one call
 _USES = (rng.Stream.ACTIONS, rng.Stream.EVALUATION, rng.Stream.SAMPLING)
@@ -72,7 +73,7 @@ class Episodes(NamedTuple):
 
     @classmethod
     def join(cls, parts: Sequence["Episodes"]) -> "Episodes":
-        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
+        return cls(*join_columns(parts))
 
 
 def roll_out(
@@ -101,7 +102,7 @@ def roll_out(
             last_observations[rows[done]] = seen.observations[done]
             rows, seen = rows[~done], Seen(seen.observations[~done], seen.allowed[~done])
 
-    owners, *columns = map(np.concatenate, zip(*steps, strict=True))
+    owners, *columns = join_columns(steps)
     by_episode = np.argsort(owners, kind="stable")
     observations, allowed, outputs, actions, rewards = (column[by_episode] for column in columns)
     log_probs = np.zeros(len(owners))

@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING, Any, Protocol
 
-from launcher.batching.plan import micro_batches
 from launcher.ppo.model import Shape
 from launcher.ppo.policy import Policy
 from launcher.ppo.rollout import Draw, Episodes
@@ -30,7 +29,3 @@ class World(Protocol):
 
     def frame(self, policy: Policy, indices: range, draw: Draw, size: int | None) -> "pl.DataFrame":
         """Return the rows of a sampling job."""
-
-
-def pieces(indices: range, size: int | None, most: int) -> list[range]:
-    return [indices[piece] for piece in micro_batches(len(indices), min(size or most, most))]

@@ -34,7 +34,7 @@ class Buffer:
         if self._config.name == "diverse":
             self._add_diverse(batch)
         else:
-            self._add_best(batch, "indices" if self._config.name == "fifo" else "log_rewards")
+            self._add_best(batch)
         return self.modes.add(batch.finals[is_mode])
 
     def draw(self, count: int, label: int) -> PackedTrajectories:
@@ -64,10 +64,11 @@ class Buffer:
             contents = contents.take(np.argsort(contents.indices)[self._number :: self._count])
         if contents.size:
             self._reserve(contents)
-            self._add_best(contents, "indices" if self._config.name == "fifo" else "log_rewards")
+            self._add_best(contents)
 
-    def _add_best(self, batch: PackedTrajectories, field: str) -> None:
-        """Keep the trajectories that are highest in `field`."""
+    def _add_best(self, batch: PackedTrajectories) -> None:
+        """Keep the newest trajectories, or those with the highest rewards."""
+        field = "indices" if self._config.name == "fifo" else "log_rewards"
         rows = np.arange(batch.size)
         slots = self.size + rows
         surplus = self.size + batch.size - self.capacity

@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from launcher.trajectories import as_records
+
 
 class ModeSet:
     def __init__(self) -> None:
@@ -37,10 +39,7 @@ class ModeSet:
 
 
 def _as_keys(rows: NDArray[Any]) -> list[bytes]:
-    if not rows.size:
-        return []
-    keys: list[bytes] = np.ascontiguousarray(rows).view(f"V{rows[0].nbytes}").ravel().tolist()
-    return keys
+    return as_records(rows).tolist() if rows.size else []
 
 
 def _as_tensor(keys: list[bytes]) -> torch.Tensor:

@@ -3,12 +3,13 @@
 import logging
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 
-from rich import progress
-from rich.console import Console, RenderableType
+from rich import box, progress
+from rich.console import Console, JustifyMethod
+from rich.table import Table
 
 log = logging.getLogger(__name__)
 
@@ -51,17 +52,28 @@ def is_quiet() -> bool:
     return not log.isEnabledFor(logging.INFO)
 
 
-def show(renderable: RenderableType) -> None:
-    if not is_quiet():
-        width = None if sys.stdout.isatty() else 200
-        Console(markup=False, highlight=False, emoji=False, width=width).print(renderable)
+def show_table(
+    headers: Sequence[str], rows: Iterable[Iterable[str]], justify: JustifyMethod = "left"
+) -> None:
+    if is_quiet():
+        return
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for header in headers:
+        table.add_column(header, justify=justify, overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    width = None if sys.stdout.isatty() else 200
+    Console(markup=False, highlight=False, emoji=False, width=width).print(table)
 
 
 def headline(row: Mapping[str, float | None]) -> str:
+    """Drop each metric's section from its name, unless two would then read the same."""
+    shown = {name: v for name, v in row.items() if name.startswith(_HEADLINES) and v is not None}
+    short = [name.partition("/")[2] for name in shown]
     return "  ".join(
-        f"{name.partition('/')[2]} {value:{',' if isinstance(value, int) else '.4g'}}"
-        for name, value in row.items()
-        if name.startswith(_HEADLINES) and value is not None
+        f"{label if short.count(label) == 1 else name} "
+        f"{value:{',' if isinstance(value, int) else '.4g'}}"
+        for label, (name, value) in zip(short, shown.items(), strict=True)
     )
 
 

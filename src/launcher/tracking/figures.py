@@ -120,7 +120,10 @@ def palette(ramp: Sequence[str]) -> bytes:
 
 
 def _png(lines: Sequence[bytes], ramp: Sequence[str]) -> bytes:
-    """Encode lines of palette indices, each unfiltered, at 8 bits a pixel."""
+    """Encode lines of palette indices, each unfiltered, at 8 bits a pixel.
+
+    Every job ends with a report, which would otherwise wait for Pillow to be imported.
+    """
     chunks = {
         b"IHDR": struct.pack(">IIBBBBB", len(lines[0]), len(lines), 8, 3, 0, 0, 0),
         b"PLTE": palette(ramp),

@@ -2,18 +2,17 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from launcher.files import METRICS
 from launcher.storage import to_json, write_atomically, write_error
-
-FILE_NAME = "metrics.jsonl"
 
 
 def read_metrics(folder: Path) -> list[dict[str, Any]]:
     """Return the rows of a run, without any line that a crash tore."""
-    path = folder / FILE_NAME
+    path = folder / METRICS
     rows = []
     for line in path.read_bytes().splitlines() if path.exists() else []:
         try:
@@ -27,14 +26,18 @@ def read_metrics(folder: Path) -> list[dict[str, Any]]:
 
 def last_values(folder: Path) -> dict[str, Any]:
     """Return the last value of every metric that a run has logged."""
-    return {name: value for row in read_metrics(folder) for name, value in row.items()}
+    return latest(read_metrics(folder))
+
+
+def latest(rows: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    return {name: value for row in rows for name, value in row.items()}
 
 
 class MetricsFile:
     """Appends rows after `iteration`. Later rows are dropped: the run is about to repeat them."""
 
     def __init__(self, folder: Path, iteration: int) -> None:
-        self._path = folder / FILE_NAME
+        self._path = folder / METRICS
         kept = [row for row in read_metrics(folder) if row["iteration"] <= iteration]
         write_atomically(self._path, "".join(to_json(row) + "\n" for row in kept))
         self._file = self._path.open("ab", buffering=0)

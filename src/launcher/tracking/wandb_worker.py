@@ -10,6 +10,7 @@ import time
 from multiprocessing.connection import Connection
 from typing import NoReturn
 
+from launcher.control import STOP_SIGNALS
 from launcher.tracking.wandb_process import EXIT_SECONDS, POLL_SECONDS, Answer
 
 
@@ -46,7 +47,7 @@ def exit_now(scratch: str) -> NoReturn:
 def main() -> None:
     descriptor, parent, scratch = sys.argv[1:]
     # Slurm signals every process of a job. The parent decides when this one ends.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2):
+    for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=exit_after, args=(int(parent), scratch), daemon=True).start()
     try:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from launcher.distributed.wire import decode, encode
 from launcher.errors import ConfigError
+from launcher.files import CHECKPOINTS
 from launcher.storage import FORMAT_VERSION, check_format, write_atomically, write_error
 
 log = logging.getLogger(__name__)
@@ -30,7 +31,7 @@ class Checkpoint(NamedTuple):
 
 
 def save_checkpoint(folder: Path, state: Mapping[str, Any], keep: int) -> Path:
-    path = folder / "checkpoints" / f"iteration-{state['progress']['iteration']:09}.pt"
+    path = folder / CHECKPOINTS / f"iteration-{state['progress']['iteration']:09}.pt"
     content = encode({"format_version": FORMAT_VERSION, **state})
     content[-2:] = struct.pack("<H", _COMMENT_SIZE)  # a zip file ends with its comment's length
     try:
@@ -92,5 +93,5 @@ def _comment(archive: bytes | bytearray) -> bytes:
 
 def _paths(folder: Path) -> list[Path]:
     """Newest first."""
-    paths = (folder / "checkpoints").glob("iteration-[0-9]*.pt")
+    paths = (folder / CHECKPOINTS).glob("iteration-[0-9]*.pt")
     return sorted(paths, key=lambda path: (len(path.name), path.name), reverse=True)

@@ -10,51 +10,17 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal, TypeVar
 
 import psutil
 import torch
 
 from launcher.batching.search import Trial, find_micro_batch_size
 from launcher.distributed.ranks import Ranks
-from launcher.errors import LauncherError
 from launcher.units import format_bytes
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
-
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # glibc's mallopt parameters
-
-
-class MicroBatch:
-    """A rank's micro-batch size, which halves whenever its GPU runs out of memory."""
-
-    def __init__(self, configured: int | Literal["auto"] | None, rank: int) -> None:
-        self.size = None if configured == "auto" else configured
-        self._rank = rank
-
-    def retry(self, step: Callable[[int | None], T], count: int, undo: Callable[[], None]) -> T:
-        """Run `step` on `count` trajectories. It talks to no rank, so the others merely wait."""
-        while True:
-            try:
-                return step(self.size)
-            except torch.OutOfMemoryError:
-                size = min(self.size or count, count)
-            # Out here, the traceback has let go of the tensors of the failed step.
-            if size == 1:
-                raise LauncherError(
-                    "The GPU ran out of memory on a single trajectory. Use a smaller policy, or "
-                    "free the memory that other programs hold."
-                )
-            self.size = size // 2
-            log.warning(
-                f"Rank {self._rank} ran out of GPU memory at micro-batch {size:,}, and repeats "
-                f"the step at {self.size:,}.",
-                extra={"any_rank": True},
-            )
-            undo()
-            torch.cuda.empty_cache()
 
 
 def agree_on_micro_batch(

@@ -2,7 +2,7 @@
 
 from time import perf_counter
 
-PHASES = ("sampling", "backward", "optimizer", "communication", "logging")
+from launcher.tracking.metrics import PHASES
 
 
 class Stopwatch:

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from launcher.batching.plan import Share
 from launcher.config.schema import Config
-from launcher.control import STOP_SIGNALS
+from launcher.control import elected, votes_for
 from launcher.distributed.ranks import Ranks
 from launcher.errors import LauncherError
 from launcher.replay.protocol import Replay
 from launcher.training.adam import Adam
-from launcher.training.memory import MicroBatch
+from launcher.training.micro_batch import MicroBatch
 from launcher.training.parameters import portable
 from launcher.training.progress import Progress, decayed
 from launcher.training.stopwatch import Stopwatch
@@ -45,7 +45,7 @@ class Trainer:
         self.stopwatch = Stopwatch()
         self.adam = Adam(task.parameters, task.grad_clip, task.adam_eps)
         self.sync = build_sync(config.sync, config.seed, ranks, task, self.adam)
-        self.micro_batch = MicroBatch(config.hardware.micro_batch_size, ranks.rank)
+        self.micro_batch = MicroBatch(config.hardware.fixed_micro_batch_size, ranks.rank)
         self._schedule = config.schedule
         self._plan = config.schedule.batch_plan(ranks.topology.num_training_ranks)
         self._names = (*task.metric_names, "train/grad_norm")
@@ -67,7 +67,7 @@ class Trainer:
 
         batch = in_pieces(partial(task.collect, iteration))
         lap("sampling")
-        flags = [*divmod(batch.env_steps, _DIGIT), checkpoint, *[stop == s for s in STOP_SIGNALS]]
+        flags = [*divmod(batch.env_steps, _DIGIT), checkpoint, *votes_for(stop)]
         history: list[list[float]] = []
         for update in task.updates(batch):
             lap("communication")
@@ -98,8 +98,7 @@ class Trainer:
             scores = np.array([self.sync.score(agent) for agent in metrics])
             self.sync.after_iteration(progress.iteration, scores, self.done)
         lap("communication")
-        stop = next((s for s, votes in zip(STOP_SIGNALS, stops, strict=True) if votes), None)
-        return Outcome(share, metrics, lr_scale, stop, checkpoints > 0)
+        return Outcome(share, metrics, lr_scale, elected(stops), checkpoints > 0)
 
     def state_dict(self) -> dict[str, Any] | None:
         """Gather a checkpoint on rank 0. All trainers call it together."""

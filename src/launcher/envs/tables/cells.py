@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from launcher.errors import ConfigError
+from launcher.units import counted
 
 # The cells of a table are a frame with these columns.
 LINE = pl.col("line")
@@ -52,16 +53,14 @@ class Source:
 
     def warn_skipped(self, rows: pl.DataFrame, reason: str) -> None:
         if len(rows):
-            self.warn(f"skipped {count(len(rows), 'row')} {reason} ({self.places(rows['line'])}).")
+            self.warn(
+                f"skipped {counted(len(rows), 'row')} {reason} ({self.places(rows['line'])})."
+            )
 
     def places(self, lines: pl.Series) -> str:
         """Return 'line 4', or 'lines 4, 9, 12, ...'."""
         listed = ", ".join(map(str, lines.head(3))) + (", ..." if len(lines) > 3 else "")
         return f"{self.unit}{'s' if len(lines) > 1 else ''} {listed}"
-
-
-def count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
 def quote(cell: str) -> str:

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from launcher.envs.tables import limits
-from launcher.envs.tables.cells import LINE, SCORE, SEQUENCES, Source, count, quote
+from launcher.envs.tables.cells import LINE, SCORE, SEQUENCES, Source, quote
+from launcher.units import counted
 
 # Besides letters and digits, the usual signs for a stop codon and a gap.
 _SYMBOLS = "A-Za-z0-9*_-"
@@ -62,7 +63,7 @@ def _warn_of_strays(measurements: pl.DataFrame, source: Source) -> None:
     if 0 < is_stray.sum() <= len(measurements) // 20:
         strays = measurements.filter(is_stray)
         source.warn(
-            f"the table looks like DNA or RNA, but for {count(len(strays), 'sequence')}, such as "
+            f"the table looks like DNA or RNA, but for {counted(len(strays), 'sequence')}, such as "
             f"{quote(strays['sequence'][0])} ({source.places(strays['line'])}). Other letters "
             "join the alphabet and enlarge the space, so delete any row that is not a sequence."
         )
@@ -86,7 +87,7 @@ def combine_repeats(measurements: pl.DataFrame, source: Source) -> pl.DataFrame:
     example = int(np.argmax(sizes > 1))
     repeats = rows.slice(int(starts[example]), int(sizes[example]))
     source.warn(
-        f"took the mean score for {count(int((sizes > 1).sum()), 'sequence')} measured more than "
+        f"took the mean score for {counted(int((sizes > 1).sum()), 'sequence')} measured more than "
         f"once, such as {quote(repeats['sequence'][0])} ({source.places(repeats['line'].sort())})."
     )
     return pl.DataFrame({"sequence": rows["sequence"].filter(is_first), "score": means})

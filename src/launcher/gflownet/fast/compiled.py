@@ -19,7 +19,7 @@ from launcher.gflownet.fast.layout import describe_networks
 from launcher.gflownet.objective import Count, Objective
 from launcher.training.parameters import FlatParameters
 from launcher.training.task import Totals
-from launcher.trajectories import PackedTrajectories, compact_dtype
+from launcher.trajectories import PackedTrajectories, compact_dtype, join_columns
 
 T = TypeVar("T")
 
@@ -49,8 +49,7 @@ class CompiledEngine:
 
     def sample(self, indices: range, draw: Draw) -> tuple[PackedTrajectories, NDArray[np.float64]]:
         parts = self._in_lanes(len(indices), lambda lane, rows: lane.sample(indices[rows], draw))
-        joined = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-        lengths, actions, slots, log_pf = joined
+        lengths, actions, slots, log_pf = join_columns(parts)
         finals = self._as_finals(slots)
         self._held = PackedTrajectories(
             indices=np.arange(indices.start, indices.stop),

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from launcher.errors import ConfigError
+from launcher.files import RECORD, SWEEP
 from launcher.tracking.report.run_page import write_run_page
 from launcher.tracking.report.sweep import JobRow, Sweep, read_sweep
 from launcher.tracking.report.sweep_page import write_sweep_page
@@ -12,9 +13,9 @@ __all__ = ["JobRow", "read_sweep", "write_report"]
 
 def write_report(folder: Path) -> Path:
     """Build the report of a run or a sweep, in whatever state it is, and return its path."""
-    if (folder / "sweep.json").is_file():
+    if (folder / SWEEP).is_file():
         return write_sweep_page(Sweep.read(folder))
-    if (folder / "job.json").is_file():
+    if (folder / RECORD).is_file():
         return write_run_page(folder)
     problem = "has neither a job.json nor a sweep.json" if folder.is_dir() else "is not a folder"
     raise ConfigError(

@@ -8,17 +8,16 @@ from typing import Any
 
 import jinja2
 
+from launcher.files import REPORT
 from launcher.storage import write_atomically
 from launcher.tracking.charts import GREY, Point, format_number, is_number
-
-FILE_NAME = "report.html"
 
 
 def write_page(folder: Path, template: str, **content: Any) -> Path:
     html = _environment().get_template(template).render(content)
     # File names and arguments may hold bytes that are not UTF-8.
-    write_atomically(folder / FILE_NAME, html.encode(errors="replace"))
-    return folder / FILE_NAME
+    write_atomically(folder / REPORT, html.encode(errors="replace"))
+    return folder / REPORT
 
 
 @functools.cache

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from launcher.files import CONFIG, RECORD, SNAPSHOT, SUMMARY
 from launcher.storage import read_json
 from launcher.tracking import figures
 from launcher.tracking.charts import (
@@ -20,11 +21,11 @@ from launcher.tracking.charts import (
     staircase,
     thinned,
 )
-from launcher.tracking.metrics_file import read_metrics
+from launcher.tracking.metrics import PHASES
+from launcher.tracking.metrics_file import latest, read_metrics
 from launcher.tracking.report.curves import curves_of, shrinks_to_zero
 from launcher.tracking.report.page import write_page
 
-PHASES = ("sampling", "backward", "optimizer", "communication", "logging")
 HEADLINES = ("eval/l1", "eval/return", "eval/log_z_error", "eval/mean_reward", "train/loss")
 # Shown elsewhere on the page, or as every chart's x-axis.
 NOT_CHARTED = {"iteration", "trajectories", "env_steps", "time/elapsed"}
@@ -49,13 +50,12 @@ class Phase:
 
 
 def write_run_page(folder: Path) -> Path:
-    job = read_json(folder / "job.json") or {}
-    summary = read_json(folder / "summary.json") or {}
-    snapshot = read_json(folder / "snapshot.json") or {}
-    config = folder / "config.yaml"
+    job = read_json(folder / RECORD) or {}
+    summary = read_json(folder / SUMMARY) or {}
+    snapshot = read_json(folder / SNAPSHOT) or {}
+    config = folder / CONFIG
     rows = read_metrics(folder)
-    last = {name: value for row in rows for name, value in row.items()}
-    last.update(summary.get("metrics") or {})
+    last = latest(rows) | (summary.get("metrics") or {})
     return write_page(
         folder,
         "run.html",

@@ -1,17 +1,16 @@
 """What a sweep's folder says about its jobs."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from launcher.errors import ConfigError
+from launcher.files import RECORD, SUMMARY, SWEEP
 from launcher.storage import read_json
 from launcher.tracking.charts import is_number
+from launcher.tracking.metrics import goal_of, result_among
 from launcher.tracking.metrics_file import last_values
-
-DEFAULT_METRICS = ("eval/l1", "eval/return", "train/loss")
 
 
 @dataclass(frozen=True)
@@ -40,20 +39,15 @@ class Sweep:
 
     @classmethod
     def read(cls, folder: Path) -> "Sweep":
-        sweep = read_json(folder / "sweep.json")
+        sweep = read_json(folder / SWEEP)
         if sweep is None:
             raise ConfigError(f"{folder} has no sweep.json. Give the output folder of a sweep.")
         jobs = [_read_job(*entry) for entry in _entries(folder, sweep.get("jobs") or [])]
-        logged = (name for name in DEFAULT_METRICS if any(name in job.metrics for job in jobs))
-        metric = sweep.get("metric") or next(logged, DEFAULT_METRICS[-1])
-        goal = sweep.get("goal") or ("maximize" if higher_is_better(metric) else "")
+        metric = sweep.get("metric") or result_among({name for job in jobs for name in job.metrics})
+        goal = sweep.get("goal") or goal_of(metric)
         jobs = [replace(job, result=_result(job, metric)) for job in jobs]
         jobs.sort(key=lambda job: job.number)
         return cls(folder, sweep.get("command"), metric, goal == "maximize", jobs)
-
-
-def higher_is_better(metric: str) -> bool:
-    return bool(re.search("return|reward|modes", metric))
 
 
 def read_sweep(folder: Path) -> list[JobRow]:
@@ -66,7 +60,7 @@ def _entries(folder: Path, listed: list[dict[str, Any]]) -> Iterator[tuple[int, 
     for job in listed:
         yield job["number"], folder / job["folder"], job["overrides"]
     numbers = {job["number"] for job in listed}
-    found = {path.parent for path in folder.glob("*/job.json")}
+    found = {path.parent for path in folder.glob(f"*/{RECORD}")}
     unlisted = found - {folder / job["folder"] for job in listed}
     # Folders named by a number go first, so that each keeps its own.
     for path in sorted(unlisted, key=lambda path: (not path.name.isdecimal(), path.name)):
@@ -78,9 +72,9 @@ def _entries(folder: Path, listed: list[dict[str, Any]]) -> Iterator[tuple[int, 
 
 def _read_job(number: int, folder: Path, overrides: list[str]) -> JobRow:
     try:
-        job = read_json(folder / "job.json") or {}
+        job = read_json(folder / RECORD) or {}
         overrides = overrides or job.get("overrides") or []
-        summary = read_json(folder / "summary.json") or {}
+        summary = read_json(folder / SUMMARY) or {}
         metrics = summary.get("metrics") or last_values(folder)
     except (ConfigError, OSError) as error:
         # One damaged job must not cost the report of all the others.

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
 
+from launcher.files import REPORT
 from launcher.tracking.charts import COLOURS, GREY, Chart, Point, Series, lay_out, thinned
 from launcher.tracking.metrics_file import read_metrics
 from launcher.tracking.report.curves import curves_of, shrinks_to_zero
-from launcher.tracking.report.page import FILE_NAME, write_page
+from launcher.tracking.report.page import write_page
 from launcher.tracking.report.seeds import (
     Configuration,
     mean_curve,
@@ -66,7 +67,7 @@ def _charts(metric: str, configurations: Sequence[tuple[Configuration, str]]) ->
 
 
 def _link(sweep: Sweep, job: JobRow) -> str | None:
-    report = job.folder / FILE_NAME
+    report = job.folder / REPORT
     return quote(os.fsencode(os.path.relpath(report, sweep.folder))) if report.exists() else None
 
 

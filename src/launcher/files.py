@@ -1,0 +1,11 @@
+"""The names of what a run's or a sweep's folder holds, for those who write it and who read it."""
+
+CONFIG = "config.yaml"
+RECORD = "job.json"
+METRICS = "metrics.jsonl"
+SNAPSHOT = "snapshot.json"
+SUMMARY = "summary.json"
+REPORT = "report.html"
+CHECKPOINTS = "checkpoints"
+SAMPLES = "samples"
+SWEEP = "sweep.json"
