@@ -96,8 +96,15 @@ def test_other_shapes_of_network(backward, layers):
     assert_engines_match_torchgfn("algorithm=subtb", *shape)
 
 
-def test_a_network_wide_enough_that_whole_tiles_of_units_are_off():
-    assert_engines_match_torchgfn("policy.hidden_dim=200", "policy.n_layers=3", count=3)
+def test_a_network_wider_than_a_mask():
+    assert_engines_match_torchgfn("policy.hidden_dim=203", "policy.n_layers=3", count=3)
+
+
+@pytest.mark.parametrize("layers", [1, 2, 3])
+def test_a_batch_too_large_to_keep_the_first_layer(monkeypatch, layers):
+    monkeypatch.setattr("launcher.gflownet.fast.lane._CACHED_BYTES", 0)
+    wide = ("env.ndim=12", "algorithm.epsilon=1", "policy.backward=learned")
+    assert_engines_match_torchgfn(f"policy.n_layers={layers}", *wide, count=40)
 
 
 @pytest.mark.parametrize("loss", ["tb", "fm", "log_variance"])
@@ -195,3 +202,25 @@ def test_the_matrix_kernels_match_numpy_at_every_edge(dtype):
             flipped = np.empty((columns, rows), dtype)
             transpose_columns(flipped, c, np.arange(columns, dtype=np.uint64)[::-1])
             np.testing.assert_array_equal(flipped, c.T[::-1])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_product_that_skips_zeros_matches_numpy(dtype, order):
+    generator = np.random.default_rng(0)
+    for _ in range(60):
+        rows, inner, columns = generator.choice([1, 17, 63, 64, 65, 128, 150], size=3)
+        a, b, c = (
+            generator.normal(size=(height + 1, width + 1)).astype(dtype, order=layout)[1:, 1:]
+            for height, width, layout in [
+                (rows, inner, order),
+                (inner, columns, "C"),
+                (rows, columns, "C"),
+            ]
+        )
+        a *= generator.random(a.shape) < generator.choice([0, 0.5, 1])
+        a[-1, generator.integers(inner)] = np.nan  # a diverged run must not pass for zeros
+        expected = c + a @ b
+        add_product(c, a, b)
+        assert np.isnan(c[-1]).all()
+        np.testing.assert_allclose(c, expected, atol=1e-4)

@@ -13,6 +13,8 @@ from launcher.trajectories import PackedTrajectories
 
 _FIRST_CAPACITY = 1024
 _CACHE_LINE = 64
+# More activations than this leave the cache, and the first layer is cheaper to repeat than to keep.
+_CACHED_BYTES = 2**25
 
 
 class Lane:
@@ -27,21 +29,20 @@ class Lane:
         self.space = states.Space.of(lattice)
         self.gradients = gradients
         self._lattice, self._networks, self._weights = lattice, networks, weights
-        width, depth = networks[0].width, len(networks[0].layers)
-        self._scratch = self._rows(2 * depth + 1, max(mlp.BLOCK, width))
+        self._rooms = [self._room(len(net.layers)) for net in networks]
         self._allocate(_FIRST_CAPACITY)
 
     def sample(self, indices: range, draw: Draw) -> tuple[Any, Any, Any, Any]:
         """Return lengths, packed actions, final slots and log-probabilities."""
         net = self._networks[0]
+        mlp.load(net, self._weights, self._rooms[0])
         while True:
-            hidden = self._hidden(0) if draw.trains else self._scratch
             lengths, actions, rows, log_pf = roll_out(
                 self.space,
                 self.table,
                 net,
                 self._weights,
-                hidden,
+                self._keeping(0) if draw.trains else self._rooms[0],
                 self.outputs,
                 indices.start,
                 len(indices),
@@ -53,7 +54,6 @@ class Lane:
             if len(actions):
                 self._computed = [self.size if draw.trains else 0] + [0] * len(self._networks[1:])
                 return lengths, actions, self.table.slots[rows], log_pf
-            del hidden
             self._allocate(2 * len(self.outputs))
 
     def trace(self, batch: PackedTrajectories) -> None:
@@ -77,35 +77,47 @@ class Lane:
         size = self.size
         for number, net in enumerate(self._networks):
             if (done := self._computed[number]) < size:
-                hidden, slots = self._hidden(number), self.table.slots
-                mlp.forward(net, self._weights, slots, done, size, hidden, self.outputs)
+                room = self._keeping(number)
+                mlp.load(net, self._weights, room)
+                mlp.forward(net, self._weights, room, self.table.slots, done, size, self.outputs)
                 self._computed[number] = size
 
     def backward(self, slopes: NDArray[np.float64]) -> None:
         errors, slots = slopes.astype(self._weights.dtype, copy=False), self.table.slots
         for number, net in enumerate(self._networks):
-            hidden = self._hidden(number)
-            mlp.backward(net, self._weights, self.gradients, slots, hidden, errors, self._scratch)
+            mlp.backward(net, self._weights, self._keeping(number), slots, errors, self.gradients)
 
     @property
     def size(self) -> int:
         return int(self.table.size[0])
 
     def _allocate(self, capacity: int) -> None:
-        self._activations: dict[int, NDArray[Any]] = {}
+        self._kept: dict[int, mlp.Room] = {}
         self._computed = [0] * len(self._networks)  # rows whose activations each network holds
         self.table = states.StateTable.empty(self._lattice, capacity)
         self.outputs = np.zeros((capacity, 2 * self.space.n_actions), self._weights.dtype)
 
-    def _hidden(self, network: int) -> NDArray[Any]:
-        if network not in self._activations:
-            depth = len(self._networks[network].layers)
-            self._activations[network] = self._rows(depth, len(self.outputs))
-        return self._activations[network]
+    def _room(self, depth: int) -> mlp.Room:
+        """Return a room that keeps no activations, which is all that sampling needs."""
+        return mlp.Room(
+            kept=self._rows(0, 0),
+            passing=self._rows(depth, mlp.BLOCK),
+            deltas=self._rows(2, mlp.BLOCK),
+            matrices=self._rows(2, depth - 1, self._networks[0].width),
+        )
 
-    def _rows(self, layers: int, rows: int) -> NDArray[Any]:
-        """Return room for activations. A vector load across two cache lines costs two loads."""
-        shape, dtype = (layers, rows, self._networks[0].width + mlp.PADDING), self._weights.dtype
+    def _keeping(self, network: int) -> mlp.Room:
+        """Return the network's room, with space for what the backward pass reads."""
+        if network not in self._kept:
+            room, capacity = self._rooms[network], len(self.outputs)
+            fits = room.passing[:, 0].nbytes * capacity <= _CACHED_BYTES
+            layers = len(room.passing) if fits else len(room.passing) - 1
+            self._kept[network] = room._replace(kept=self._rows(layers, capacity))
+        return self._kept[network]
+
+    def _rows(self, *counts: int) -> NDArray[Any]:
+        """Return rows for a `Room`. A vector load across two cache lines costs two loads."""
+        shape, dtype = (*counts, self._networks[0].width + mlp.PADDING), self._weights.dtype
         size = int(np.prod(shape)) * dtype.itemsize
         raw = np.empty(size + _CACHE_LINE, np.uint8)
         return raw[-raw.ctypes.data % _CACHE_LINE :][:size].view(dtype).reshape(shape)

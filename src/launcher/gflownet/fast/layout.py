@@ -14,9 +14,10 @@ from launcher.training.parameters import FlatParameters
 
 
 def store_by_input(model: GFlowNet) -> None:
-    """Keep each trunk's weights with a row for each input. To torch, only their strides change."""
+    """Store each first layer with a row for each input. To torch, only its strides change."""
     for module in model.modules():
-        for layer in _linear(module.trunk) if isinstance(module, MLP) else ():
+        if isinstance(module, MLP):
+            layer = next(_linear(module.trunk))
             layer.weight.data = layer.weight.data.T.contiguous().T
 
 

@@ -8,136 +8,115 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from launcher.gflownet.fast.matmul import TILE_BYTES, add_product, transpose_columns
+from launcher.gflownet.fast.matmul import BITS, add_product, transpose_columns
 from launcher.jit import kernel, leaf_kernel
 
-BLOCK = 120  # rows that pass through all layers together, so that they stay in cache
+BLOCK = BITS  # rows that pass through all layers together, so that they stay in cache
 # Rows whose stride is a power of two compete for a few cache sets. One more line spreads them.
 PADDING = 16
 
 
 class Network(NamedTuple):
-    """One trunk and its heads, as offsets into the flat buffer."""
+    """One trunk and its heads, as offsets into the flat buffer.
+
+    The first layer's weight is stored with a row for each input, and all others with a row for
+    each output.
+    """
 
     width: int
     n_values: int  # of each input slot
-    layers: NDArray[np.int64]  # [n_layers, 2] weight (stored as [inputs, width]) and bias
-    heads: NDArray[np.int64]  # [n_heads, 4] weight ([outputs, width]), bias, outputs, first column
+    layers: NDArray[np.int64]  # [n_layers, 2] weight and bias
+    heads: NDArray[np.int64]  # [n_heads, 4] weight, bias, outputs, first column
+
+
+class Room(NamedTuple):
+    """What one network works in. Each row is `width + PADDING` long."""
+
+    kept: NDArray[Any]  # [any number of layers, states] the activations of the topmost layers
+    passing: NDArray[Any]  # [n_layers, BLOCK] those of the layers below, for one block
+    deltas: NDArray[Any]  # [2, BLOCK] derivatives by the activations of two layers
+    matrices: NDArray[Any]  # [2, n_layers - 1, width] the weights, by input and by output
+
+
+@kernel
+def load(net: Network, weights: Any, room: Room) -> None:
+    """Prepare `room` for `forward` with these weights."""
+    units = np.arange(net.width).astype(np.uint64)
+    for layer in range(1, len(net.layers)):
+        matrix = _matrix(weights, net.layers[layer, 0], net.width, net.width)
+        transpose_columns(room.matrices[0, layer - 1], matrix, units)
 
 
 @kernel
 def forward(
-    net: Network, weights: Any, slots: Any, start: int, stop: int, hidden: Any, outputs: Any
+    net: Network, weights: Any, room: Room, slots: Any, start: int, stop: int, outputs: Any
 ) -> None:
-    """Compute `outputs[start:stop]`.
-
-    `hidden` is [n_layers, rows, width + PADDING]. If it has a row for every state, it keeps their
-    activations for `backward`. Otherwise it is scratch space for one block.
-    """
-    width = net.width
+    """Compute `outputs[start:stop]`."""
     for first in range(start, stop, BLOCK):
-        count = min(BLOCK, stop - first)
-        base = first if hidden.shape[1] >= len(outputs) else 0
-        for layer in range(len(net.layers)):
-            weight, bias = net.layers[layer]
-            block = hidden[layer][base : base + count]
-            for row in range(count):
-                _copy(block[row], weights[bias : bias + width])
-                for slot in range(slots.shape[1] if layer == 0 else 0):
-                    hot = weight + (slot * net.n_values + slots[first + row, slot]) * width
-                    _add(block[row], weights[hot : hot + width])
-            if layer:
-                matrix = _matrix(weights, weight, width, width)
-                add_product(
-                    block[:, :width], hidden[layer - 1, base : base + count, :width], matrix
-                )
-            for row in range(count):
-                _relu(block[row], width)
-
-        top = hidden[len(net.layers) - 1][base : base + count]
-        for head in range(len(net.heads)):
-            weight, bias, size, column = net.heads[head]
-            for row in range(count):
-                for output in range(size):
-                    line = weights[weight + output * width : weight + (output + 1) * width]
-                    outputs[first + row, column + output] = weights[bias + output] + _dot(
-                        top[row], line
-                    )
+        end = min(first + BLOCK, stop)
+        _activate(net, weights, room, slots, first, end, len(net.layers))
+        top = _activations(room, len(net.layers) - 1, first, end)
+        _heads(net, weights, top, outputs[first:end])
 
 
 @kernel
 def backward(
-    net: Network, weights: Any, gradients: Any, slots: Any, hidden: Any, errors: Any, scratch: Any
+    net: Network, weights: Any, room: Room, slots: Any, errors: Any, gradients: Any
 ) -> None:
-    """Add the gradient that follows from `errors`, the loss's derivative by each output.
-
-    A unit that is off for every state passes no gradient. A quarter of them often are, so the
-    products leave them out. `scratch` is [2 * n_layers + 1, max(BLOCK, width), width + PADDING].
-    """
-    width, last = net.width, len(net.layers) - 1
-    units, n_live = np.empty((last + 1, width), np.uint64), np.empty(last + 1, np.int64)
-    for layer in range(1, last + 1):
-        n_live[layer] = _live_units(hidden[layer][: len(errors)], scratch[0, 0], units[layer])
-        matrix = _matrix(weights, net.layers[layer, 0], width, width)
-        transpose_columns(scratch[2 * layer + 1], matrix, units[layer][: n_live[layer]])
-        _clear(scratch[2 * layer + 2][:width])
+    """Add the gradient that follows from `errors`, the loss's derivative by each output."""
+    width, depth = net.width, len(net.layers)
+    for layer in range(1, depth):
+        weight = net.layers[layer, 0]
+        _copy_rows(room.matrices[1, layer - 1], weights[weight:], width, width)
 
     for first in range(0, len(errors), BLOCK):
-        count = min(BLOCK, len(errors) - first)
-        block = hidden[:, first : first + count]
-        # The derivative by this layer's activations, and room for that of the layer below.
-        delta, spare = scratch[0][:count], scratch[1][:count]
+        end = min(first + BLOCK, len(errors))
+        _activate(net, weights, room, slots, first, end, depth - len(room.kept))
+        delta, below = room.deltas[0][: end - first], room.deltas[1][: end - first]
+        block = _activations(room, depth - 1, first, end)
         _clear(delta)
         for head in range(len(net.heads)):
             weight, bias, size, column = net.heads[head]
-            error = errors[first : first + count, column : column + size]
-            add_product(_matrix(gradients, weight, size, width), error.T, block[last, :, :width])
+            error = errors[first:end, column : column + size]
+            add_product(_matrix(gradients, weight, size, width), error.T, block[:, :width])
             add_product(delta[:, :width], error, _matrix(weights, weight, size, width))
-            for row in range(count):
+            for row in range(len(error)):
                 for output in range(size):
                     gradients[bias + output] += error[row, output]
 
-        for layer in range(last, -1, -1):
+        for layer in range(depth - 1, -1, -1):
             weight, bias = net.layers[layer]
-            for row in range(count):
-                _through_relu(
-                    delta[row], hidden[layer, first + row], gradients[bias : bias + width]
-                )
-                for slot in range(slots.shape[1] if layer == 0 else 0):
-                    hot = weight + (slot * net.n_values + slots[first + row, slot]) * width
-                    _add(gradients[hot : hot + width], delta[row][:width])
+            _through_relu(delta, block, gradients[bias : bias + width])
             if layer:
-                live = n_live[layer]
-                for row in range(count):
-                    _gather(scratch[2, row], delta[row], units[layer][:live])
-                packed, inputs = scratch[2, :count, :live], block[layer - 1, :, :width].T
-                add_product(scratch[2 * layer + 2, :width, :live], inputs, packed)
-                _clear(spare)
-                add_product(spare[:, :width], packed, scratch[2 * layer + 1, :live, :width])
-                delta, spare = spare, delta
-
-    for layer in range(1, last + 1):
-        for row in range(width):
-            line = gradients[net.layers[layer, 0] + row * width :]
-            _scatter_add(line, scratch[2 * layer + 2, row], units[layer][: n_live[layer]])
+                block, by_unit = _activations(room, layer - 1, first, end), delta[:, :width]
+                add_product(_matrix(gradients, weight, width, width), by_unit.T, block[:, :width])
+                _clear(below)
+                add_product(below[:, :width], by_unit, room.matrices[1, layer - 1, :, :width])
+                delta, below = below, delta
+        _first_layer(net, gradients, slots[first:end], delta, False)
 
 
-@leaf_kernel
-def _live_units(activations: Any, totals: Any, units: Any) -> int:
-    """Put the units that are ever on first, and return how many, rounded up to whole tiles."""
-    width = len(units)
-    _copy(totals, activations[0][:width])
-    for row in range(1, len(activations)):
-        _add(totals, activations[row][:width])
-    live, dead = 0, width
-    for unit in range(width):
-        if totals[unit] == 0:
-            dead -= 1
-            units[dead] = unit
+@kernel
+def _activate(
+    net: Network, weights: Any, room: Room, slots: Any, first: int, end: int, depth: int
+) -> None:
+    """Compute the lowest `depth` layers for one block of states."""
+    width = net.width
+    for layer in range(depth):
+        block, bias = _activations(room, layer, first, end), net.layers[layer, 1]
+        _copy_rows(block, weights[bias:], width, 0)
+        if layer:
+            inputs = _activations(room, layer - 1, first, end)[:, :width]
+            add_product(block[:, :width], inputs, room.matrices[0, layer - 1, :, :width])
         else:
-            units[live] = unit
-            live += 1
-    return min(width, live + -live % (TILE_BYTES // activations.itemsize))
+            _first_layer(net, weights, slots[first:end], block, True)
+        _relu(block, width)
+
+
+@kernel
+def _activations(room: Room, layer: int, first: int, end: int) -> Any:
+    place = layer - (len(room.passing) - len(room.kept))
+    return room.passing[layer][: end - first] if place < 0 else room.kept[place][first:end]
 
 
 @kernel
@@ -150,52 +129,57 @@ def _matrix(flat: Any, offset: int, rows: int, columns: int) -> Any:
 
 
 @leaf_kernel
-def _copy(target: Any, source: Any) -> None:
-    for i in range(len(source)):
-        target[i] = source[i]
+def _first_layer(net: Network, flat: Any, slots: Any, block: Any, forwards: bool) -> None:
+    """Add the rows of `flat` that each state's slots pick to its row of `block`, or the reverse."""
+    for row in range(len(slots)):
+        own = block[row][: net.width]
+        for slot in range(slots.shape[1]):
+            start = net.layers[0, 0] + (slot * net.n_values + slots[row, slot]) * net.width
+            picked = flat[start : start + net.width]
+            target, source = (own, picked) if forwards else (picked, own)
+            for i in range(len(target)):
+                target[i] += source[i]
 
 
 @leaf_kernel
-def _add(target: Any, source: Any) -> None:
-    for i in range(len(source)):
-        target[i] += source[i]
+def _heads(net: Network, weights: Any, block: Any, outputs: Any) -> None:
+    for head in range(len(net.heads)):
+        weight, bias, size, column = net.heads[head]
+        for row in range(len(outputs)):
+            inputs = block[row]
+            for output in range(size):
+                line = weights[weight + output * net.width :][: net.width]
+                total = weights[bias + output]
+                for i in range(len(line)):
+                    total += inputs[i] * line[i]
+                outputs[row, column + output] = total
 
 
 @leaf_kernel
-def _gather(target: Any, source: Any, places: Any) -> None:
-    for i in range(len(places)):
-        target[i] = source[places[i]]
+def _relu(block: Any, width: int) -> None:
+    # A product, because LLVM turns a choice into masked stores, which are slow on AMD's cores.
+    for row in range(len(block)):
+        values = block[row]
+        for i in range(width):
+            values[i] *= block.dtype.type(values[i] > 0)
 
 
 @leaf_kernel
-def _scatter_add(target: Any, source: Any, places: Any) -> None:
-    for i in range(len(places)):
-        target[places[i]] += source[i]
+def _through_relu(delta: Any, block: Any, bias_gradient: Any) -> None:
+    for row in range(len(delta)):
+        slopes, values = delta[row], block[row]
+        for i in range(len(bias_gradient)):
+            slope = slopes[i] * block.dtype.type(values[i] > 0)
+            slopes[i] = slope
+            bias_gradient[i] += slope
 
 
 @leaf_kernel
-def _dot(row: Any, weights: Any) -> Any:
-    total = weights.dtype.type(0)
-    for i in range(len(weights)):
-        total += row[i] * weights[i]
-    return total
-
-
-@leaf_kernel
-def _relu(row: Any, width: int) -> None:
-    zero = row.dtype.type(0)
-    for i in range(width):
-        row[i] = zero if row[i] < zero else row[i]
-
-
-@leaf_kernel
-def _through_relu(delta: Any, activations: Any, bias_gradient: Any) -> None:
-    zero = delta.dtype.type(0)
-    for i in range(len(bias_gradient)):
-        value = delta[i]
-        value = value if activations[i] > zero else zero
-        delta[i] = value
-        bias_gradient[i] += value
+def _copy_rows(rows: Any, flat: Any, width: int, stride: int) -> None:
+    for row in range(len(rows)):
+        target, source = rows[row], flat[row * stride :]
+        for i in range(width):
+            target[i] = source[i]
 
 
 @leaf_kernel

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from launcher import rng
-from launcher.gflownet.fast.mlp import Network, forward
+from launcher.gflownet.fast.mlp import Network, Room, forward
 from launcher.gflownet.fast.states import FULL, Space, StateTable, allowed_moves, neighbour, reset
 from launcher.jit import kernel
 
@@ -18,7 +18,7 @@ def roll_out(
     table: StateTable,
     net: Network,
     weights: Any,
-    hidden: Any,
+    room: Room,
     outputs: Any,
     first_index: int,
     count: int,
@@ -41,7 +41,7 @@ def roll_out(
     start = step = 0
     while n_running:
         stop = table.size[0]
-        forward(net, weights, table.slots, start, stop, hidden, outputs)
+        forward(net, weights, room, table.slots, start, stop, outputs)
         _behaviour(space, table, outputs, start, stop, epsilon, temperature, longest, probabilities)
         still_running = 0
         for i in running[:n_running]:
