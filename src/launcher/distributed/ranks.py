@@ -1,8 +1,9 @@
 """One process's place in a job: its rank, its device and the groups that it belongs to."""
 
+import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 
@@ -65,25 +66,40 @@ def connect(
         handle = with_peers(dist.new_group, list(members), timeout=timedelta(seconds=timeout))
         return Group(members, handle)
 
-    excepthook = sys.excepthook
-    with_peers(
-        dist.init_process_group,
-        # Counters and checkpoints travel over gloo even where gradients travel over NCCL.
-        "cpu:gloo,cuda:nccl" if nccl else "gloo",
-        store=store,
-        rank=rank,
-        world_size=topology.world_size,
-        timeout=timedelta(seconds=max(timeout, MIN_START_UP_SECONDS)),
-    )
-    sys.excepthook = excepthook  # torch wraps it anew for each job of a sweep
-    try:
-        world = Group(range(topology.world_size))
-        world.barrier()
-        agent = trainers = subgroup(range(topology.num_training_ranks))
-        if topology.num_agents > 1:
-            # Every rank must take part in making every group, its own or not.
-            agents = [subgroup(topology.trainers_of(a)) for a in range(topology.num_agents)]
-            agent = next((group for group in agents if rank in group.ranks), trainers)
+    with ExitStack() as stack:
+        with _patient_threads():
+            excepthook = sys.excepthook
+            with_peers(
+                dist.init_process_group,
+                # Counters and checkpoints travel over gloo even where gradients travel over NCCL.
+                "cpu:gloo,cuda:nccl" if nccl else "gloo",
+                store=store,
+                rank=rank,
+                world_size=topology.world_size,
+                timeout=timedelta(seconds=max(timeout, MIN_START_UP_SECONDS)),
+            )
+            sys.excepthook = excepthook  # torch wraps it anew for each job of a sweep
+            stack.callback(dist.destroy_process_group)
+            world = Group(range(topology.world_size))
+            world.barrier()
+            agent = trainers = subgroup(range(topology.num_training_ranks))
+            if topology.num_agents > 1:
+                # Every rank must take part in making every group, its own or not.
+                agents = [subgroup(topology.trainers_of(a)) for a in range(topology.num_agents)]
+                agent = next((group for group in agents if rank in group.ranks), trainers)
         yield Ranks(rank, topology, device, local_size, world, trainers, agent)
-    finally:
-        dist.destroy_process_group()
+
+
+@contextmanager
+def _patient_threads() -> Iterator[None]:
+    """Threads started in the block do not take a core from a running thread when they wake.
+
+    gloo's socket thread spins while a lock that it wants is held. With a rank on every core, it
+    would push the holder off that core, and both would wait out a time slice.
+    """
+    with ExitStack() as stack:
+        with suppress(AttributeError, OSError):  # Linux only, and not in every sandbox
+            if os.sched_getscheduler(0) == os.SCHED_OTHER:
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+                stack.callback(os.sched_setscheduler, 0, os.SCHED_OTHER, os.sched_param(0))
+        yield
