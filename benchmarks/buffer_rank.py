@@ -8,7 +8,7 @@ import sys
 import time
 
 import psutil
-from harness import MIB, print_table, scratch
+from harness import COMMAND, MIB, print_table, scratch
 
 from launcher.tracking.metrics_file import read_metrics
 
@@ -26,7 +26,7 @@ def main() -> None:
     with scratch() as folder:
         # The last tenth is there so that the job still runs when it is measured.
         job = (*JOB, f"schedule.n_trajectories={11 * USUAL}", f"hydra.run.dir={folder}")
-        launcher = psutil.Popen([sys.executable, "-m", "launcher", *job], stdout=subprocess.DEVNULL)
+        launcher = psutil.Popen([*COMMAND, *job], stdout=subprocess.DEVNULL)
         memory = {}
         for length in (USUAL, 10 * USUAL):
             while not any(row["trajectories"] >= length for row in read_metrics(folder)):

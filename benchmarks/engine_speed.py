@@ -16,7 +16,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from statistics import mean, median
 
-from harness import ROOT, SIX6, SIX6_ENV, launch, pinned, print_table
+from harness import ROOT, SIX6, SIX6_ENV, config_of, launch, pinned, print_table, trainer_of
 
 ROUNDS, WARM_UP, LOG_EVERY = 5, 300, 25
 PEERS = ROOT / "benchmarks" / "peers"
@@ -81,19 +81,12 @@ def gemm_share(case: Case) -> float:
 
 
 def measure_gemm_share(overrides: list[str]) -> float:
-    """Count only the multiply-adds that are really done: once for each distinct state."""
+    """Count the hidden layer's three products as dense ones, once for each distinct state."""
     import torch
 
-    from launcher.config.compose import to_config
-    from launcher.distributed.ranks import Ranks
-    from launcher.entry.command import Command
-    from launcher.jobs.assembly import build_task, job_context
-    from launcher.training.trainer import Trainer
-
-    config, _ = to_config(Command((*overrides, "schedule.n_trajectories=1B")).compose())
+    config = config_of(*overrides, "schedule.n_trajectories=1B")
     width, square = config.policy.hidden_dim, torch.rand(768, 768)
-    with job_context(config, threads=1):
-        trainer = Trainer(config, Ranks(), build_task(config, Ranks()), None)
+    with trainer_of(config) as trainer:
         shares = []
         for _ in range(WARM_UP // 20 + ROUNDS):
             states, start = 0, time.perf_counter()

@@ -10,13 +10,10 @@ import contextlib
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
 
 import psutil
-
-COMMAND = [sys.executable, "-m", "launcher"]
+from harness import COMMAND, scratch
 
 
 def usage(launcher: psutil.Process) -> tuple[float, int]:
@@ -34,8 +31,7 @@ def main() -> None:
     parser.add_argument("overrides", nargs="*")
     args = parser.parse_intermixed_args()
     samples, gaps, ended = [], [], None
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch, "sweep")
+    with scratch() as folder:
         grid = ["-m", "schedule=debug", f"seed=range({args.jobs})", "wandb.mode=offline"]
         line = [*COMMAND, *grid, *args.overrides, f"hydra.sweep.dir={folder}"]
         with psutil.Popen(line, stdout=subprocess.PIPE, text=True) as sweep:

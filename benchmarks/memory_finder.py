@@ -7,37 +7,31 @@ import subprocess
 import sys
 from collections.abc import Iterator
 
-from harness import MIB, launch, print_table
+from harness import MIB, config_of, launch, print_table, trainer_of
 
 JOB = ("env.ndim=4", "env.height=12", "schedule.batch_size=300K", "schedule.n_trajectories=300K")
 LIMIT = ("hardware.memory_limit=1GiB", "hardware.micro_batch_size=auto")
+ENGINES = ("torchgfn", "fast")
 
 
-CASES = {engine: (f"engine={engine}",) for engine in ("torchgfn", "fast")}
-
-
-def worst_case(case: str, size: int) -> int:
+def worst_case(engine: str, size: int) -> int:
     """Return the peak of a real step on `size` of the longest trajectories, in a new process."""
-    return int(subprocess.check_output([sys.executable, __file__, case, str(size)]))
+    return int(subprocess.check_output([sys.executable, __file__, engine, str(size)]))
 
 
-def measure(case: str, size: int) -> int:
-    from launcher.config.compose import to_config
-    from launcher.distributed.ranks import Ranks
-    from launcher.entry.command import Command
-    from launcher.jobs.assembly import build_task
+def measure(engine: str, size: int) -> int:
     from launcher.training.memory import cpu_probe
 
-    config, _ = to_config(Command((*JOB, *CASES[case])).compose())
-    return cpu_probe(build_task(config, Ranks()).rehearse)(size).peak
+    with trainer_of(config_of(*JOB, f"engine={engine}")) as trainer:
+        return cpu_probe(trainer.task.rehearse)(size).peak
 
 
 def rows() -> Iterator[list[str]]:
-    for case in CASES:
-        result = launch(*JOB, *LIMIT, *CASES[case], watch_memory=True)
+    for engine in ENGINES:
+        result = launch(*JOB, *LIMIT, f"engine={engine}", watch_memory=True)
         size = result.summary["micro_batch_size"]
-        twice = worst_case(case, 2 * size)
-        yield [case, f"{size:,}", f"{result.peak / MIB:.0f}", f"{twice / MIB:.0f}"]
+        twice = worst_case(engine, 2 * size)
+        yield [engine, f"{size:,}", f"{result.peak / MIB:.0f}", f"{twice / MIB:.0f}"]
 
 
 if __name__ == "__main__":

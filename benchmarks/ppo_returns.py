@@ -7,23 +7,24 @@ The runs take turns on one core. The exit status is 1 if a median misses its tar
 
 import argparse
 import sys
-import tempfile
-import time
 from statistics import median
 
-import launcher
+from harness import MISSED, print_table, run_here
 
 TARGETS = {"cartpole": 475, "acrobot": -100, "pendulum": -300}
-QUIET = ("wandb.mode=disabled", "log.report=false", "hardware=cpu", "hardware.threads=1")
 
 
-def train(experiment: str, seed: int) -> tuple[float, int, float]:
-    """Return the final score, the environment steps taken, and the CPU seconds."""
-    with tempfile.TemporaryDirectory() as folder:
-        start = time.process_time()
-        overrides = (f"+experiment={experiment}", f"seed={seed}", f"hydra.run.dir={folder}")
-        summary = launcher.run(*overrides, *QUIET, quiet=True)
-    return summary["metrics"]["eval/return"], summary["env_steps"], time.process_time() - start
+def measure(experiment: str, seeds: int) -> list[str]:
+    runs = [run_here(f"+experiment={experiment}", f"seed={seed}") for seed in range(seeds)]
+    returns = [run.summary["metrics"]["eval/return"] for run in runs]
+    return [
+        f"`{experiment}`{MISSED if median(returns) < TARGETS[experiment] else ''}",
+        f"{median(run.summary['env_steps'] for run in runs) / 1000:.0f}K",
+        str(TARGETS[experiment]),
+        f"{median(returns):.1f}",
+        ", ".join(f"{value:.0f}" for value in returns),
+        f"{median(run.seconds for run in runs):.0f}",
+    ]
 
 
 def main() -> int:
@@ -36,20 +37,9 @@ def main() -> int:
     if unknown := set(options.experiments) - set(TARGETS):
         parser.error(f"no target for {', '.join(unknown)}: choose from {', '.join(TARGETS)}")
 
-    print("| Experiment | Steps | Target | Median | Each seed | CPU seconds a run |")
-    print("| --- " * 6 + "|")
-    missed = False
-    for name in options.experiments:
-        runs = [train(name, seed) for seed in range(options.seeds)]
-        returns, steps, seconds = zip(*runs, strict=True)
-        each = ", ".join(f"{value:.0f}" for value in returns)
-        print(
-            f"| `{name}` | {median(steps) / 1000:.0f}K | {TARGETS[name]} | {median(returns):.1f} "
-            f"| {each} | {median(seconds):.0f} |",
-            flush=True,
-        )
-        missed |= median(returns) < TARGETS[name]
-    return int(missed)
+    header = ["Experiment", "Steps", "Target", "Median", "Each seed", "CPU seconds a run"]
+    rows = print_table(header, (measure(name, options.seeds) for name in options.experiments))
+    return any(row[0].endswith(MISSED) for row in rows)
 
 
 if __name__ == "__main__":

@@ -23,11 +23,13 @@ from pathlib import Path
 from statistics import median
 from typing import TYPE_CHECKING, Any
 
+from harness import CORES, ROOT, config_of, print_table, trainer_of
+
 if TYPE_CHECKING:
-    from launcher.config.schema import Config
+    from launcher.training.trainer import Trainer
 
 REQUIREMENT = "stable-baselines3==2.9.2"
-FOLDER = Path(__file__).resolve().parents[1] / ".venv-sb3"
+FOLDER = ROOT / ".venv-sb3"
 SOLVED = 475
 
 
@@ -58,13 +60,8 @@ class Run:
         return self.steps / self.seconds
 
 
-def run_ours(config: "Config", run: Run) -> None:
-    from launcher.distributed.ranks import Ranks
-    from launcher.jobs.assembly import build_task
-    from launcher.training.trainer import Trainer
-
-    task = build_task(config, Ranks())
-    trainer = Trainer(config, Ranks(), task, None)
+def run_ours(trainer: "Trainer", run: Run) -> None:
+    task = trainer.task
     run.start()
     while not trainer.done:
         trainer.iterate(None, False)
@@ -129,16 +126,12 @@ def their_return(config: Any, model: Any) -> float:
 
 
 def compare(seeds: int, steps: int, clock: Callable[[], float]) -> None:
-    from launcher.config.compose import to_config
-    from launcher.entry.command import Command
-    from launcher.jobs.assembly import job_context
-
     pairs = []
     for seed in range(seeds):
-        config, _ = to_config(Command(("+experiment=cartpole", f"seed={seed}"), None).compose())
+        config = config_of("+experiment=cartpole", f"seed={seed}")
         ours, theirs = Run(clock, steps), Run(clock, steps)
-        with job_context(config, threads=1):
-            run_ours(config, ours)
+        with trainer_of(config) as trainer:
+            run_ours(trainer, ours)
             run_theirs(config, theirs, ours.steps / ours.iterations)
         pairs.append((ours, theirs))
         for name, run in (("ours", ours), ("theirs", theirs)):
@@ -152,9 +145,11 @@ def compare(seeds: int, steps: int, clock: Callable[[], float]) -> None:
     times = [median(run.solved_after for run in side) for side in zip(*pairs, strict=True)]
     faster = median(ours.rate / theirs.rate for ours, theirs in pairs)
     sooner = median(theirs.solved_after / ours.solved_after for ours, theirs in pairs)
-    print("\n| CartPole | Ours | Stable-Baselines3 | Median ratio |\n| --- | --- | --- | --- |")
-    print(f"| Environment steps a second | {rates[0]:,.0f} | {rates[1]:,.0f} | {faster:.1f}x |")
-    print(f"| Seconds to a return of {SOLVED} | {times[0]:.1f} | {times[1]:.1f} | {sooner:.1f}x |")
+    rows = [
+        ["Environment steps a second", *(f"{rate:,.0f}" for rate in rates), f"{faster:.1f}x"],
+        [f"Seconds to a return of {SOLVED}", *(f"{t:.1f}" for t in times), f"{sooner:.1f}x"],
+    ]
+    print_table(["CartPole", "Ours", "Stable-Baselines3", "Median ratio"], rows)
 
 
 def separate_python() -> Path:
@@ -184,8 +179,7 @@ def main() -> None:
     if Path(sys.prefix).resolve() != FOLDER:
         python = separate_python()
         os.execv(python, [python, __file__, *sys.argv[1:]])
-    if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    os.sched_setaffinity(0, CORES[-1:])
     clock = time.perf_counter if options.clock == "wall" else time.process_time
     compare(options.seeds, options.steps, clock)
 

@@ -2,7 +2,7 @@
 
     python benchmarks/scaling.py
 
-Every figure is a ratio within this run: the median of three turns.
+Every figure is a ratio within this run: the median of five turns.
 """
 
 import math
@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-from harness import MIB, Result, launch, print_table, scratch
+from harness import MIB, Result, config_of, launch, print_table, scratch, trainer_of
 
-TURNS = 3
+TURNS = 5
 JOB = "+experiment=hypergrid"
 WARM_UP, WARM_UP_BATCH, TIMED = 300, 256, 20
 GRADIENT_BYTES = 4 * 89_000  # of the 2x256 MLP on that grid
@@ -54,7 +54,10 @@ def ranks_and_threads(run: Path) -> Iterator[list[str]]:
     ]
     for column, name in enumerate(layouts, start=1):
         ratios = [seconds(turn[0]) / seconds(turn[column]) for turn in turns]
-        yield [f"{name} on two cores", f"{median(ratios):.2f}"]
+        yield [
+            f"{name} on two cores",
+            f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})",
+        ]
 
 
 def projection(run: Path) -> Iterator[list[str]]:
@@ -86,17 +89,10 @@ def growth() -> Iterator[list[str]]:
 
 def _step_cost(height: int, batch: int) -> tuple[float, int]:
     """Return the seconds for each state visited, and the memory that the step adds."""
-    from launcher.config.compose import to_config
-    from launcher.distributed.ranks import Ranks
-    from launcher.entry.command import Command
-    from launcher.jobs.assembly import build_task, job_context
     from launcher.training.memory import cpu_probe
-    from launcher.training.trainer import Trainer
 
     frozen = (f"env.height={height}", f"schedule.batch_size={batch}", "algorithm.lr=0")
-    config, _ = to_config(Command(("env.ndim=4", *frozen)).compose())
-    with job_context(config, threads=1):
-        trainer = Trainer(config, Ranks(), build_task(config, Ranks()), None)
+    with trainer_of(config_of("env.ndim=4", *frozen)) as trainer:
         trainer.task.model.pf.module.last_layer.bias.data[-1] = -50
         probe = cpu_probe(lambda steps: [trainer.iterate(None, False) for _ in range(steps)])
         idle, busy = probe(0), probe(2)

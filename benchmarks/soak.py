@@ -15,7 +15,6 @@ import re
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -23,6 +22,7 @@ from pathlib import Path
 
 import psutil
 import torch
+from harness import COMMAND, scratch
 
 MOMENTS = ("start-up", "training", "checkpoint write")
 VICTIMS = ("launcher", "process group", "rank")
@@ -33,7 +33,7 @@ PATIENCE = 300.0  # seconds
 class Run:
     def __init__(self, folder: Path, overrides: list[str]) -> None:
         self.folder, self.log = folder, folder.with_suffix(".log")
-        self._command = [sys.executable, "-m", "launcher", *overrides, f"hydra.run.dir={folder}"]
+        self._command = [*COMMAND, *overrides, f"hydra.run.dir={folder}"]
 
     def launch(self) -> None:
         # Every descendant inherits SOAK, and can be found by it even as an orphan.
@@ -123,8 +123,8 @@ def main() -> None:
         *(f"schedule.n_trajectories={16 * iterations}", "log.every=1", "checkpoint.every=10"),
         *args.overrides,
     ]
-    with tempfile.TemporaryDirectory() as scratch:
-        reference, run = (Run(Path(scratch, name), overrides) for name in ("reference", "soak"))
+    with scratch() as folder:
+        reference, run = (Run(folder / name, overrides) for name in ("reference", "soak"))
         began = time.monotonic()
         reference.launch()
         reference.wait_for(lambda: reference.logged() > 0)

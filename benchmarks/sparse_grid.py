@@ -5,9 +5,7 @@ python benchmarks/sparse_grid.py
 
 from collections.abc import Iterator
 
-from harness import print_table, scratch
-
-import launcher
+from harness import print_table, run_here
 
 SEEDS = (0, 1, 2)
 AGENTS = ("sync=selective", "hardware.nproc_per_node=4")
@@ -22,16 +20,8 @@ METHODS = {
 
 def rows() -> Iterator[list[str]]:
     for name, method in METHODS.items():
-        with scratch() as folder:
-            job = ("+experiment=sparse_grid", *method, "wandb.mode=disabled", "hardware.threads=1")
-            runs = [
-                launcher.run(*job, f"seed={seed}", f"hydra.run.dir={folder}/{seed}", quiet=True)
-                for seed in SEEDS
-            ]
-            curves = [
-                {row["trajectories"]: row for row in launcher.load(run["folder"]).metrics}
-                for run in runs
-            ]
+        runs = [run_here("+experiment=sparse_grid", *method, f"seed={seed}") for seed in SEEDS]
+        curves = [{row["trajectories"]: row for row in run.rows} for run in runs]
         modes = [", ".join(str(c[n]["train/modes_found"]) for c in curves) for n in (4000, 16_000)]
         yield [name, *modes, ", ".join(f"{c[16_000]['eval/l1']:.2f}" for c in curves)]
 

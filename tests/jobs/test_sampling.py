@@ -14,9 +14,7 @@ import torch
 
 import launcher
 from launcher.jobs.sample_summary import DistinctCounter, mean_distance
-from support.runs import QUIET, ROOT, TINY, train
-
-SIX6 = ROOT.parent / "shared" / "data" / "SIX6_REF_R1_8mers.txt"
+from support.runs import QUIET, ROOT, SIX6, TINY, needs_six6, train
 
 
 def reward(point):
@@ -194,7 +192,7 @@ def test_diversity_is_the_mean_distance_between_pairs():
 
 
 @pytest.mark.extended
-@pytest.mark.skipif(not SIX6.exists(), reason="needs the SIX6 table in ../shared/data")
+@needs_six6
 def test_six6_is_learned_and_its_best_binders_found():
     columns = ("env.sequence_column=8-mer", "env.score_column=E-score")
     metrics = train("run", "+experiment=sequence", f"env.table={SIX6}", *columns)["metrics"]

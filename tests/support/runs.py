@@ -10,12 +10,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+import pytest
 import torch
 
 import launcher
 
 ROOT = Path(__file__).resolve().parents[2]
 PLUGINS = ROOT / "tests" / "plugins"
+SIX6 = Path(os.environ.get("SIX6_TABLE", ROOT.parent / "shared/data/SIX6_REF_R1_8mers.txt"))
+needs_six6 = pytest.mark.skipif(not SIX6.exists(), reason="set SIX6_TABLE to the SIX6 table's path")
 
 QUIET = ("wandb.mode=disabled", "log.report=false", "hardware.device=cpu", "hardware.threads=1")
 # A small network on a small grid, with every iteration logged.

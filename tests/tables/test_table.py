@@ -4,14 +4,12 @@ import pickle
 import random
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from launcher.envs.tables import example_table, read_table
-
-SIX6 = Path(__file__).parents[3] / "shared" / "data" / "SIX6_REF_R1_8mers.txt"
+from support.runs import SIX6, needs_six6
 
 
 def as_csv(scores):
@@ -99,7 +97,7 @@ def test_the_example_is_complete_and_has_four_peaks(look_up):
     assert (table.coverage, table.warnings) == (1, ())
 
 
-@pytest.mark.skipif(not SIX6.exists(), reason="the SIX6 table is not in ../shared/data")
+@needs_six6
 def test_six6_gives_its_known_partition_function():
     table = read_table(SIX6, "8-mer", "E-score")
     scaled = (table.scores - table.scores.min()) / np.ptp(table.scores)

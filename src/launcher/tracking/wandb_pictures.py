@@ -19,7 +19,7 @@ def draw(snapshot: Mapping[str, Any]) -> dict[str, Image.Image]:
     """Return the pictures that the snapshot has data for, by the names they are logged under."""
     pictures = {}
     if heatmaps := figures.heatmaps(snapshot):
-        pictures["samples/distribution"] = _draw_heatmaps(heatmaps)
+        pictures["samples/distribution"] = draw_heatmaps(heatmaps)
     if ranked := figures.ranked_chart(snapshot):
         pictures["samples/distribution"] = _draw_chart(ranked)
     if histogram := figures.reward_histogram(snapshot):
@@ -72,7 +72,7 @@ def _draw_chart(chart: Chart) -> Image.Image:
     return canvas.image
 
 
-def _draw_heatmaps(heatmaps: Sequence[figures.Heatmap]) -> Image.Image:
+def draw_heatmaps(heatmaps: Sequence[figures.Heatmap]) -> Image.Image:
     side, gap = 160, 16
     canvas = _Canvas(gap + len(heatmaps) * (side + gap), side + 40)
     for index, heatmap in enumerate(heatmaps):
