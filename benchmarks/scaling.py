@@ -2,20 +2,25 @@
 
     python benchmarks/scaling.py
 
-Every figure is a ratio within this run: the median of five turns.
+Every figure is a ratio within this run: the median of five turns or more.
 """
 
 import math
 import shutil
+import time
 from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 from harness import MIB, Result, config_of, launch, print_table, scratch, trainer_of
 
 TURNS = 5
 JOB = "+experiment=hypergrid"
 WARM_UP, WARM_UP_BATCH, TIMED = 300, 256, 20
+FROZEN = ("algorithm.lr=0", "schedule.n_trajectories=1B")
 GRADIENT_BYTES = 4 * 89_000  # of the 2x256 MLP on that grid
 LINK_BYTES_PER_SECOND = 10e9 / 8
 
@@ -79,26 +84,36 @@ def projection(run: Path) -> Iterator[list[str]]:
 
 
 def growth() -> Iterator[list[str]]:
-    """Time a step on trajectories that cross the whole grid, so that their length is fixed."""
-    cases = {"20^4, batch 64": (20, 64), "batch 640": (20, 640), "191^4: length x 10": (191, 64)}
-    turns = [[_step_cost(*case) for case in cases.values()] for _ in range(TURNS)]
-    for column, name in enumerate(cases):
-        ratio = median(turn[column][0] / turn[0][0] for turn in turns)
-        yield [name, f"{ratio:.2f}", f"{median(turn[column][1] for turn in turns) / MIB:.0f}"]
-
-
-def _step_cost(height: int, batch: int) -> tuple[float, int]:
-    """Return the seconds for each state visited, and the memory that the step adds."""
+    """Take steps on trajectories that cross the whole grid, so that their length is fixed."""
     from launcher.training.memory import cpu_probe
 
-    frozen = (f"env.height={height}", f"schedule.batch_size={batch}", "algorithm.lr=0")
-    with trainer_of(config_of("env.ndim=4", *frozen)) as trainer:
-        trainer.task.model.pf.module.last_layer.bias.data[-1] = -50
-        probe = cpu_probe(lambda steps: [trainer.iterate(None, False) for _ in range(steps)])
-        idle, busy = probe(0), probe(2)
-        before = trainer.progress.env_steps
-        elapsed = probe(10).seconds
-    return elapsed / (trainer.progress.env_steps - before), busy.peak - idle.peak
+    # The grid's height, the batch, and the steps that make a turn as long as the others.
+    cases = {
+        "20^4, batch 64": (20, 64, 10),
+        "Ten times the batch": (20, 640, 1),
+        "Ten times the length (191^4)": (191, 64, 1),
+    }
+    with ExitStack() as stack:
+        walkers, memory = [], []
+        for height, batch, steps in cases.values():
+            size = (f"env.height={height}", f"schedule.batch_size={batch}")
+            trainer = stack.enter_context(trainer_of(config_of("env.ndim=4", *size, *FROZEN)))
+            trainer.task.model.pf.module.last_layer.bias.data[-1] = -50
+            probe = cpu_probe(partial(_seconds_per_state, trainer))
+            idle, busy = probe(0), probe(2)
+            memory.append(busy.peak - idle.peak)
+            walkers.append((trainer, steps))
+        turns = [[_seconds_per_state(*walker) for walker in walkers] for _ in range(3 * TURNS)]
+    for column, name in enumerate(cases):
+        ratio = median(turn[column] / turn[0] for turn in turns)
+        yield [name, f"{ratio:.2f}", f"{memory[column] / MIB:.1f}"]
+
+
+def _seconds_per_state(trainer: Any, steps: int) -> float:
+    start, before = time.perf_counter(), trainer.progress.env_steps
+    for _ in range(steps):
+        trainer.iterate(None, False)
+    return (time.perf_counter() - start) / max(1, trainer.progress.env_steps - before)
 
 
 def whole_command() -> Iterator[list[str]]:

@@ -13,7 +13,8 @@ from gfn.gym.discrete_ebm import IsingModel
 from launcher import ConfigError
 from launcher.envs.catalog import build_problem
 from launcher.envs.exact import StateGraph
-from launcher.envs.problem import default_dtype
+from launcher.envs.observations import read_observations
+from launcher.envs.torch_globals import default_dtype
 from support.tasks import config_of
 
 
@@ -109,10 +110,26 @@ def test_dags_score_as_in_torchgfn(monkeypatch):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "a;b\r\n1,5;-2\r\n3;0,25\r\n",
+        "Trial 4, second day\t\n\na\tb\t\n1.5\t-2\t\n3\t0.25\t\n",
+        ",a,b\n0,1.5,-2\n1,3,0.25\n",
+        '"a","b"\n"1,5","-2"\n"3","0,25"\n',
+    ],
+)
+def test_observations_as_people_save_them(tmp_path, text):
+    (tmp_path / "data.csv").write_text(text, encoding="utf-8-sig")
+    assert read_observations(tmp_path / "data.csv").tolist() == [[1.5, -2], [3, 0.25]]
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("1,2\n3,4\n", "must name two or more variables"),
-        ("a;b\n1;2\n", "with commas"),
+        ("a b\n1 2\n", "with commas"),
+        ("a,b\n1,5,2\n", "line 2 of"),
+        ("a\tb\n1,234\t2\n", "line 2 of"),
         ("a,b\n1,2\n\n3,\n", "line 4 of"),
         ("a,b\n1,nan\n", "line 2 of"),
     ],
