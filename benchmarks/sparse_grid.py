@@ -9,11 +9,12 @@ from harness import print_table, run_here
 
 SEEDS = (0, 1, 2)
 AGENTS = ("sync=selective", "hardware.nproc_per_node=4")
+DIVERSE = ("replay=diverse", "replay.capacity=1000", "replay.draw=reward")
 METHODS = {
     "On-policy": (),
     "`algorithm.epsilon=0.1`": ("algorithm.epsilon=0.1",),
     "`replay=prioritized`": ("replay=prioritized",),
-    "`replay=diverse`": ("replay=diverse", "replay.capacity=1000", "replay.draw=reward"),
+    f"`{' '.join(DIVERSE)}`": DIVERSE,
     "`sync=selective`, 4 agents": AGENTS,
 }
 
