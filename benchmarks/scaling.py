@@ -2,7 +2,7 @@
 
     python benchmarks/scaling.py
 
-Every figure is a ratio within this run: the median of five turns or more.
+Every figure is a ratio within this run, from cases that take turns.
 """
 
 import math
@@ -52,22 +52,30 @@ def seconds(result: Result) -> float:
 
 
 def ranks_and_threads(run: Path) -> Iterator[list[str]]:
+    """A pair goes at the pace of its slower core, so a machine's other tenants slow it more."""
     layouts = {"2 ranks": "hardware.nproc_per_node=2", "2 threads": "hardware.threads=2"}
     turns = [
         [go_on(run, 1024), *(go_on(run, 1024, layout, cores=2) for layout in layouts.values())]
-        for _ in range(TURNS)
+        for _ in range(3 * TURNS)
     ]
-    for column, name in enumerate(layouts, start=1):
-        ratios = [seconds(turn[0]) / seconds(turn[column]) for turn in turns]
+    one, *pairs = ([seconds(result) for result in side] for side in zip(*turns, strict=True))
+    for name, two in zip(layouts, pairs, strict=True):
+        ratios = [a / b for a, b in zip(one, two, strict=True)]
+        spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
         yield [
             f"{name} on two cores",
-            f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})",
+            f"{median(ratios):.2f}",
+            spread,
+            f"{min(one) / min(two):.2f}",
         ]
 
 
 def projection(run: Path) -> Iterator[list[str]]:
     """Measure one rank's compute at each share, and one all-reduce between two ranks."""
-    compute = {ranks: seconds(go_on(run, 1024 // ranks)) for ranks in (1, 8, 32, 256)}
+    compute = {
+        ranks: median(seconds(go_on(run, 1024 // ranks)) for _ in range(3))
+        for ranks in (1, 8, 32, 256)
+    }
     pair = go_on(run, 2, "hardware.nproc_per_node=2", cores=2)
     message = median(row["time/communication"] for row in pair.rows[-5:])
     print(f"\nOne all-reduce between two ranks: {message * 1e3:.2f} ms")
@@ -128,7 +136,8 @@ def whole_command() -> Iterator[list[str]]:
 if __name__ == "__main__":
     with scratch() as folder:
         run = warmed_up(folder)
-        print_table(["20^4 grid, batch 1024", "Times one rank on one core"], ranks_and_threads(run))
+        header = ["Times one rank on one core", "Median", "Range", "Fastest against fastest"]
+        print_table(header, ranks_and_threads(run))
         header = ["Ranks", "Compute, ms", "Exchange, ms", "Projected speed-up"]
         print_table(header, list(projection(run)))
     print_table(["Case", "Time per state", "Memory of a step, MiB"], growth())
