@@ -102,7 +102,7 @@ def test_a_network_wider_than_a_mask():
 
 @pytest.mark.parametrize("layers", [1, 2, 3])
 def test_a_batch_too_large_to_keep_the_first_layer(monkeypatch, layers):
-    monkeypatch.setattr("launcher.gflownet.fast.lane._CACHED_BYTES", 0)
+    monkeypatch.setattr("launcher.gflownet.fast.lane._KEPT_BYTES", 0)
     wide = ("env.ndim=12", "algorithm.epsilon=1", "policy.backward=learned")
     assert_engines_match_torchgfn(f"policy.n_layers={layers}", *wide, count=40)
 

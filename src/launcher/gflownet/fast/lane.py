@@ -13,8 +13,8 @@ from launcher.trajectories import PackedTrajectories
 
 _FIRST_CAPACITY = 1024
 _CACHE_LINE = 64
-# More activations than this leave the cache, and the first layer is cheaper to repeat than to keep.
-_CACHED_BYTES = 2**25
+# Past this many bytes of activations, the backward pass repeats the first layer to save memory.
+_KEPT_BYTES = 2**25
 
 
 class Lane:
@@ -110,7 +110,7 @@ class Lane:
         """Return the network's room, with space for what the backward pass reads."""
         if network not in self._kept:
             room, capacity = self._rooms[network], len(self.outputs)
-            fits = room.passing[:, 0].nbytes * capacity <= _CACHED_BYTES
+            fits = room.passing[:, 0].nbytes * capacity <= _KEPT_BYTES
             layers = len(room.passing) if fits else len(room.passing) - 1
             self._kept[network] = room._replace(kept=self._rows(layers, capacity))
         return self._kept[network]
