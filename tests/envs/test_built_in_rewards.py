@@ -123,12 +123,18 @@ def test_observations_as_people_save_them(tmp_path, text):
     assert read_observations(tmp_path / "data.csv").tolist() == [[1.5, -2], [3, 0.25]]
 
 
+def test_only_a_first_column_with_no_name_is_left_out(tmp_path):
+    (tmp_path / "data.csv").write_text(",a,,c\n0,1,2,3\n")
+    assert read_observations(tmp_path / "data.csv").tolist() == [[1, 2, 3]]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("1,2\n3,4\n", "must name two or more variables"),
         ("a b\n1 2\n", "with commas"),
         ("a,b\n1,5,2\n", "line 2 of"),
+        ("a,b\n1,2\n3\n", "line 3 of"),
         ("a\tb\n1,234\t2\n", "line 2 of"),
         ("a,b\n1,2\n\n3,\n", "line 4 of"),
         ("a,b\n1,nan\n", "line 2 of"),

@@ -18,8 +18,7 @@ def read_observations(path: Path) -> NDArray[np.float64]:
     if not path.is_file():
         raise ConfigError(f"env.data: there is no file {path}. Name a CSV file.")
     text = read_text(path)
-    # Commas come last, because they may be decimal marks.
-    separator = max("\t;|,", key=lambda mark: _is_last_line_split(text, mark))
+    separator = _separator(text)
     lines = _from_header_on(text, separator)
     if len(lines) < 2 or _numbers(list(filter(None, lines[0][1]))):
         raise ConfigError(
@@ -28,21 +27,24 @@ def read_observations(path: Path) -> NDArray[np.float64]:
         )
     (_, names), *lines = lines
     # Data-frame libraries number their rows in a first column that has no name.
-    named = [place for place, name in enumerate(names) if name]
+    start = 0 if names[0] else 1
+    stop = 1 + max(place for place, name in enumerate(names) if name)
     mark = _decimal_mark([cell for _, cells in lines for cell in cells], separator)
     rows = []
     for number, cells in lines:
-        rows.append(_numbers([cells[i].replace(mark, ".") for i in named if i < len(cells)]))
-        if len(rows[-1]) != len(named) or any(cells[named[-1] + 1 :]):
+        rows.append(_numbers([cell.replace(mark, ".") for cell in cells[start:stop]]))
+        if len(rows[-1]) != stop - start or any(cells[stop:]):
             raise ConfigError(
                 f"env.data: line {number} of {path} is {separator.join(cells)!r}, which is not "
-                f"{len(named)} finite numbers. Write plain numbers there, or remove the line."
+                f"{stop - start} finite numbers. Write plain numbers there, or remove the line."
             )
     return np.array(rows)
 
 
-def _is_last_line_split(text: str, separator: str) -> bool:
-    return separator in text.rstrip().rpartition("\n")[2]
+def _separator(text: str) -> str:
+    """Search from the end, away from any title. Commas come last: they may be decimal marks."""
+    lines = map(str.strip, reversed(text.splitlines()))
+    return next((mark for line in lines for mark in "\t;|," if mark in line), ",")
 
 
 def _from_header_on(text: str, separator: str) -> list[_Line]:
