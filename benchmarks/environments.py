@@ -13,6 +13,7 @@ from statistics import median
 from harness import MISSED, print_table, run_here
 
 EXPERIMENTS = (
+    "hypergrid",
     "conditional_hypergrid",
     "sequence",
     "sequence_transformer",

@@ -1,6 +1,5 @@
 """Runs the launcher for a benchmark: its real command, or a job or a trainer in this process."""
 
-import json
 import os
 import signal
 import subprocess
@@ -16,6 +15,8 @@ from typing import TYPE_CHECKING, Any
 import psutil
 
 import launcher
+from launcher.files import SUMMARY
+from launcher.storage import read_json
 from launcher.tracking.metrics_file import read_metrics
 
 if TYPE_CHECKING:
@@ -93,7 +94,7 @@ def launch(
         if status:
             log.seek(0)
             sys.exit(f"{' '.join(command)} failed:\n{log.read()}")
-        summary = json.loads((folder / "summary.json").read_text())
+        summary = read_json(folder / SUMMARY)
         return Result(read_metrics(folder), summary, seconds, peak)
 
 
